@@ -1,5 +1,6 @@
 //! The `sayso` program. This library exists for its tests and benchmarks, and promises no API.
 
+pub mod activity;
 pub mod agents;
 pub mod audit;
 pub mod cli;
@@ -9,7 +10,9 @@ pub mod devices;
 pub mod facts;
 pub mod mcp;
 pub mod net;
+mod numbered;
 pub mod policy;
+mod process;
 pub mod rendezvous;
 pub mod server;
 pub mod supervisor;

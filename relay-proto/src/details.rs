@@ -1,9 +1,10 @@
-//! The part of a signed request that says what the call would do.
+//! The part of a signed request that says who is asking, and what the call would do.
 
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use crate::preview::DIFF_LINES;
+use crate::preview::{DIFF_LINES, shorten};
+use crate::{Request, session};
 
 /// How many bytes of a file's old lines a request carries.
 const MAX_REMOVED: usize = 16 << 10;
@@ -23,6 +24,32 @@ pub struct Details {
     /// What [`crate::Verdict::always`] adds to the host's config, if that is on offer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
+    /// The id of the agent's session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_name: Option<String>,
+    /// The folder that the agent was started in, if the call's is below it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// The person's last prompt in that session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+}
+
+impl Details {
+    /// Who is asking, such as "fix-login · shop (main)". It is safe to print.
+    pub fn asker(&self, request: &Request) -> Option<String> {
+        let place = session::place(
+            self.project.as_deref().or(request.cwd.as_deref()),
+            self.branch.as_deref(),
+        );
+        let parts =
+            Vec::from_iter(self.session_name.iter().chain(&place).map(|it| shorten(it, 100)));
+        (!parts.is_empty()).then(|| parts.join(" · "))
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     DeviceId, Digest, MIN_VERSION, Outcome, PublicKey, RequestId, Sealed, Secret, SignedVerdict,
-    VERSION, limits,
+    VERSION, limits, session,
 };
 
 macro_rules! frames {
@@ -74,6 +74,15 @@ frames! {
         "pair_browser" => PairBrowser(PairBrowser),
         "push_key" => PushKey(PushKey),
         "push_subscription" => PushSubscription(PushSubscription),
+        "watch_sessions" => WatchSessions(session::WatchSessions),
+        "session_list" => SessionList(session::SessionList),
+        "session_changed" => SessionChanged(Box<session::SessionStatus>),
+        "set_away" => SetAway(session::SetAway),
+        "notice_received" => NoticeReceived(session::NoticeReceived),
+        "get_activity" => GetActivity(session::GetActivity),
+        "activity" => Activity(session::Activity),
+        "instruction" => Instruction(session::SignedInstruction),
+        "message_status" => MessageStatus(session::MessageStatus),
     }
 }
 
@@ -301,7 +310,7 @@ pub enum RefusalCode {
     Other,
 }
 
-/// Host to device: the agent sessions that take messages now.
+/// Host to device: the sessions that have a channel, and so take an unsigned [`Message`].
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sessions {
     pub sessions: Vec<Session>,

@@ -11,6 +11,7 @@ pub mod passkey;
 pub mod preview;
 pub mod rendezvous;
 mod request;
+pub mod session;
 pub mod tls;
 mod verdict;
 pub mod web;

@@ -1,7 +1,5 @@
 //! A person's answer, the statement that a device signs for it, and how a request ended.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, KeyError, KeyRole, Pin, PublicKey, Request, RequestId, Signature, Signer};
@@ -27,13 +25,14 @@ macro_rules! words {
             }
         }
 
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.as_str())
             }
         }
     };
 }
+pub(crate) use words;
 
 words!(Decision {
     Allow = "allow",

@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, fmt, time::Duration};
 
 use sayso_proto::frame::{Refusal, Resolution};
-use sayso_proto::{Decision, DeviceId, Digest, RequestId, Verdict};
+use sayso_proto::session::{MessageStatus, SessionStatus};
+use sayso_proto::{Decision, DeviceId, Digest, RequestId, Secret, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::{Held, Response};
 use crate::time::as_millis;
-use crate::{Card, DeviceStatus, GrantId, GrantStatus, Invitation, Status};
+use crate::{Card, DeviceStatus, Filter, GrantId, GrantStatus, Invitation, Status};
 
 pub const MAX_PAUSE: Duration = Duration::from_hours(24);
 
@@ -56,6 +57,25 @@ pub enum Request {
         #[serde(rename = "ms", with = "as_millis")]
         length: Duration,
     },
+    /// An older daemon must not take it for a `Pause` of everything.
+    PauseOnly {
+        #[serde(rename = "ms", with = "as_millis")]
+        length: Duration,
+        only: Filter,
+    },
+    /// Answered by `Sessions`. With `follow`, then by `Session` and `Sessions` as things change.
+    Sessions {
+        follow: bool,
+    },
+    /// Answered by `Synced`.
+    Away(bool),
+    /// Answered by a `Message` for each change of its state.
+    Send {
+        session: String,
+        text: String,
+    },
+    /// Answered by `Synced`, once the activity so far has been written.
+    FlushActivity,
     /// Reads the config again now. `note` says in the audit log what was changed. Answered by
     /// `Synced`.
     Reload {
@@ -103,6 +123,20 @@ pub enum Reply {
     Grants(Vec<GrantStatus>),
     GrantsRevoked(usize),
     Paused(Paused),
+    PausedOnly(Paused, Filter),
+    Sessions(Vec<SessionStatus>),
+    /// One that is new or has changed.
+    Session(Box<SessionStatus>),
+    Message(MessageStatus),
+    /// For the supervisor, once the session of `harness` is idle. It answers with `Pasted`.
+    Paste {
+        id: Secret,
+        harness: String,
+        text: String,
+    },
+    /// For the supervisor, after it has said `FollowsSessions`: the session that each harness's own
+    /// agent last took a turn in.
+    Conversations(BTreeMap<String, String>),
     /// The text of each config file that is in force.
     Config(Vec<String>),
     /// How many requests of each harness wait.
@@ -177,15 +211,14 @@ impl fmt::Display for Revoked {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Paused(#[serde(with = "as_millis")] pub Duration);
 
-impl fmt::Display for Paused {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Paused {
+    pub fn describe(self, only: &Filter) -> String {
         if self.0.is_zero() {
-            return f.write_str("The pause has ended.");
+            return format!("The pause{only} has ended.");
         }
         let length = humantime::format_duration(self.0);
-        write!(
-            f,
-            "For {length}, sayso asks about nothing. Deny rules and device-only rules still hold."
+        format!(
+            "For {length}, sayso asks about nothing{only}. Deny rules and device-only rules still hold."
         )
     }
 }
@@ -202,12 +235,22 @@ pub enum HarnessEvent {
     Notice { title: String, body: String, screen: Option<String> },
     /// For the metrics: what came of a development-channels dialog.
     Autoconfirm { harness: String, outcome: String },
+    /// An older supervisor could not read `Conversations`.
+    FollowsSessions,
+    /// `failure` is why the text of a `Paste` was not submitted.
+    Pasted { id: Secret, failure: Option<String> },
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HarnessState {
     /// A client that can type is attached.
     pub is_attended: bool,
     /// Why it needs a person.
     pub problem: Option<String>,
+    /// It runs an agent whose prompt the supervisor can paste into.
+    #[serde(default)]
+    pub takes_messages: bool,
+    /// Its screen has said that its channel is not registered.
+    #[serde(default)]
+    pub lacks_channel: bool,
 }

@@ -7,7 +7,7 @@ use sayso_proto::{Channel, Digest, GrantTerms, RequestId, Verdict};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::IgnoredAny};
 
 use crate::time::as_millis;
-use crate::{Action, Asked, Call, Card, Facts, Query, Status};
+use crate::{Action, AgentProcess, Asked, Call, Card, Facts, Origin, Query, Status};
 
 /// A client's name for one of its calls. One connection can carry many.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -42,13 +42,26 @@ pub enum Request {
     /// The caller no longer waits; `answered` if that is because its own dialog was. No reply.
     Withdraw { tag: Tag, answered: bool },
     /// Answered by `Accepted`, so that the agent's next event cannot overtake it. One `NeedFacts`
-    /// may come first.
+    /// may come first. A report that `listens` may get `Listening` first, and then a `Message` in
+    /// place of `Accepted`.
     #[serde(rename = "cue")]
-    Report(Report),
+    Report(Box<Report>),
+    /// The stop hook has its `Message`, and an agent to give it to. No reply.
+    Delivered,
     /// Answered by a `Card` for each request that this process waits on, then `Synced`.
     Pending,
     /// For as long as the connection lasts, devices can write to this session: see `Message`.
-    OpenSession { id: String, agent: String, cwd: Option<String> },
+    OpenSession {
+        id: String,
+        agent: String,
+        cwd: Option<String>,
+        /// The agent has not taken the server as a channel, so it can only `Say`.
+        #[serde(default)]
+        is_unregistered: bool,
+        /// As in an [`Origin`].
+        #[serde(skip)]
+        process: Option<AgentProcess>,
+    },
     /// Text for the devices, from the connection's session. Answered by `Accepted` or `Failed`.
     Say { text: String },
     /// A gateway of the first release asks this, to learn whether a device is paired.
@@ -84,6 +97,8 @@ pub enum Reply {
     Synced,
     #[serde(rename = "done")]
     Accepted(Ack),
+    /// The person is away, so the stop hook is to wait for a reply.
+    Listening,
     /// What a person typed on `device` for this connection's session.
     Message {
         device: String,
@@ -156,11 +171,46 @@ pub struct Report {
     pub session: String,
     pub cwd: Option<String>,
     pub event: Progress,
+    #[serde(default)]
+    pub origin: Origin,
+    /// As in a [`Call`].
+    #[serde(default)]
+    pub project: Option<String>,
+    #[serde(default)]
+    pub harness: Option<String>,
+    /// The start of the person's prompt, or of the agent's last message.
+    #[serde(default)]
+    pub text: Option<String>,
+    /// The hook can wait for a next instruction.
+    #[serde(default)]
+    pub listens: bool,
+}
+
+impl Report {
+    /// One of which nothing else is known.
+    pub fn new(alias: &str, session: &str, event: Progress) -> Self {
+        Self {
+            alias: alias.into(),
+            session: session.into(),
+            cwd: None,
+            event,
+            origin: Origin::default(),
+            project: None,
+            harness: None,
+            text: None,
+            listens: false,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Progress {
+    Started,
+    /// The person has given a prompt.
+    Instructed,
+    /// The agent shows a prompt of its own.
+    Blocked,
     /// A call has run, well or badly. `identity` is its [`Call::identity`].
     Ran {
         tool_use_id: Option<String>,

@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use sayso_proto::{Args, Channel, Digest, Kind};
 use serde::{Deserialize, Serialize};
 
-use crate::time::as_optional_millis;
+use crate::{Origin, time::as_optional_millis};
 
 /// A tool call that wants to run. All of it is the caller's own word, and so are its
 /// [`crate::Facts`]. What the daemon knows of a caller is never in here.
@@ -30,6 +30,9 @@ pub struct Call {
     pub settings: Vec<String>,
     /// What grants belong to. A call without one can only be approved once.
     pub session: Option<String>,
+    /// Set by a hook.
+    #[serde(default)]
+    pub origin: Option<Origin>,
     /// Set when a subagent of the session makes the call.
     pub subagent: Option<String>,
     pub tool_use_id: Option<String>,
@@ -74,6 +77,7 @@ impl Call {
             home: None,
             settings: Vec::new(),
             session: None,
+            origin: None,
             subagent: None,
             tool_use_id: None,
             class: ToolClass::Builtin,
@@ -94,6 +98,10 @@ impl Call {
         format!("{}/{}", self.alias, self.tool)
     }
 
+    pub fn folder(&self) -> Option<&str> {
+        crate::folder(self.project.as_deref(), self.cwd.as_deref())
+    }
+
     /// Equal for the same tool with the same arguments.
     pub fn identity(&self) -> Digest {
         self.identity_as(&self.name())
@@ -105,7 +113,7 @@ impl Call {
 }
 
 /// An entry point. One call can pass through several, in this order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EntryPoint {
     /// A hook that runs before every tool call.

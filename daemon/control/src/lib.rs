@@ -10,15 +10,17 @@ mod call;
 mod facts;
 pub mod look;
 mod retry;
+mod session;
 mod status;
 pub mod time;
 
 pub use self::call::{Action, Asked, Call, EntryPoint, ToolClass};
 pub use self::facts::{FACTS_VERSION, Fact, Facts, ProjectFile, Query};
 pub use self::retry::{GaveUp, Retry};
+pub use self::session::{AgentProcess, Filter, Origin, cap, folder};
 pub use self::status::{
-    BrowserStatus, Card, DeviceStatus, GrantId, GrantStatus, Hop, Invitation, Page, ServedBy,
-    Status, WebStatus,
+    BrowserStatus, Card, DeviceStatus, GrantId, GrantStatus, Hop, Invitation, Page, PauseStatus,
+    ServedBy, Status, WebStatus,
 };
 
 /// Raised only if an older daemon could misread a newer client, or the other way round.

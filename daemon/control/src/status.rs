@@ -76,6 +76,11 @@ pub struct Status {
     pub web: Option<WebStatus>,
     pub pending: usize,
     pub paused_ms: Option<u64>,
+    /// Those of one session or one project.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pauses: Vec<PauseStatus>,
+    #[serde(default)]
+    pub away: bool,
     pub devices: Vec<DeviceStatus>,
     /// For each agent whose gate has called since the daemon started, how long ago it last did.
     #[serde(default)]
@@ -90,6 +95,13 @@ impl Status {
         let browsers = self.devices.iter().filter_map(|it| it.browser.as_ref()?.push.as_ref());
         self.rendezvous.iter().chain(&self.push).chain(browsers)
     }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PauseStatus {
+    #[serde(flatten)]
+    pub only: crate::Filter,
+    pub left_ms: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,6 +11,12 @@ pub struct Now {
     pub wall: SystemTime,
 }
 
+impl Now {
+    pub fn unix_ms(self) -> u64 {
+        millis(self.wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
+    }
+}
+
 /// On a clock that never jumps, and counts while the machine sleeps. Its arithmetic saturates.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Instant(pub Duration);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sayso_control::admin::{Answered, Error, MAX_PAUSE, Paused, Reply, Request, Revoked};
 use sayso_control::time::{millis, timestamp};
-use sayso_control::{Action, Call, EntryPoint, Status};
+use sayso_control::{Action, Call, EntryPoint, Filter, PauseStatus, Status};
 use sayso_policy::Evaluation;
 use sayso_proto::frame::{RefusalCode, Resolution};
 use sayso_proto::{Args, Channel, Decision, DeviceId, Digest, Outcome, RequestId, Scope, Verdict};
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::queue::{Submission, Waiter};
 use crate::{Change, ClientId, Device, Host, Output, Problem, Push, Registry, Write};
-use crate::{devices::REVOKED, outbox::Outbox, pairing::DeviceKinds};
+use crate::{audit::Entry, devices::REVOKED, outbox::Outbox, pairing::DeviceKinds};
 
 const KEPT_EVENTS: usize = 500;
 
@@ -21,6 +21,7 @@ const KEPT_EVENTS: usize = 500;
 pub(crate) struct Admins {
     /// The clients that follow the queue.
     pub watchers: Vec<ClientId>,
+    pub session_watchers: Vec<ClientId>,
     /// Those that follow the events.
     followers: Vec<ClientId>,
     events: VecDeque<Value>,
@@ -31,6 +32,7 @@ pub(crate) struct Admins {
 impl Admins {
     /// Whether it was a watcher.
     pub fn forget(&mut self, client: ClientId) -> bool {
+        self.session_watchers.retain(|watcher| *watcher != client);
         self.followers.retain(|follower| *follower != client);
         self.watchers.extract_if(.., |watcher| *watcher == client).count() > 0
     }
@@ -76,6 +78,7 @@ impl Host {
         match request {
             // The driver has seen to these.
             Request::Hello { .. } | Request::Metrics => {}
+            Request::FlushActivity => self.out.push(Output::FlushActivity(client)),
             Request::Reload { .. } | Request::Sync | Request::StartSupervisor => {
                 self.out.reply(client, Reply::Synced);
             }
@@ -115,7 +118,14 @@ impl Host {
                     count => self.out.reply(client, Reply::GrantsRevoked(count)),
                 }
             }
-            Request::Pause { length } => self.pause(client, length)?,
+            Request::Pause { length } => self.pause(client, length, Filter::default())?,
+            Request::PauseOnly { length, only } => self.pause(client, length, only)?,
+            Request::Sessions { follow } => self.list_sessions(client, follow),
+            Request::Away(away) => {
+                self.set_away(away);
+                self.out.reply(client, Reply::Synced);
+            }
+            Request::Send { session, text } => self.on_local_message(client, session, text),
             Request::Supervise => self.harnesses.connect(client, &mut self.out),
             Request::Harness(event) => self.on_harness(event),
         }
@@ -175,29 +185,34 @@ impl Host {
         self.listen();
     }
 
-    fn pause(&mut self, client: ClientId, length: Duration) -> Result<(), Error> {
+    fn pause(&mut self, client: ClientId, length: Duration, only: Filter) -> Result<(), Error> {
         if length > MAX_PAUSE {
             return Err(Error::PauseTooLong);
         }
         let details = json!({ "seconds": length.as_secs() });
-        let line = self.entry("pause", &Paused(length).to_string(), &details);
+        let line = self.entry("pause", &Paused(length).describe(&only), &details);
+        let line = Entry { session: only.session.clone(), cwd: only.project.clone(), ..line };
         if length.is_zero() {
             self.queue.writes.keep(self.now.mono, line);
-            self.finish_pause(client, length);
+            self.finish_pause(client, length, only);
         } else {
-            self.begin([Write::Line(line.into())], Change::Pause(client, length));
+            self.begin([Write::Line(line.into())], Change::Pause(client, length, only));
         }
         Ok(())
     }
 
-    pub(crate) fn finish_pause(&mut self, client: ClientId, length: Duration) {
+    pub(crate) fn finish_pause(&mut self, client: ClientId, length: Duration, only: Filter) {
         let title = if length.is_zero() { "sayso asks again" } else { "sayso is paused" };
-        let text = Paused(length).to_string();
+        let text = Paused(length).describe(&only);
         self.announce("pause", &text);
-        self.queue.pause(self.now, length);
+        self.queue.pause(self.now, length, only.clone());
         self.notify("policy_changed", title.into(), text, None);
         self.on_change();
-        self.out.reply(client, Reply::Paused(Paused(length)));
+        let reply = match only.is_everything() {
+            true => Reply::Paused(Paused(length)),
+            false => Reply::PausedOnly(Paused(length), only),
+        };
+        self.out.reply(client, reply);
     }
 
     fn revoke(&mut self, client: ClientId, id: DeviceId) -> Result<(), Error> {
@@ -221,6 +236,7 @@ impl Host {
             self.devices.refuse(connection, RefusalCode::Revoked, REVOKED, &mut self.out);
         }
         self.queue.distrust_devices();
+        self.drop_messages_of(revoked.id);
         self.listen();
         self.on_change();
         self.out.reply(client, Reply::Revoked(revoked));
@@ -229,6 +245,10 @@ impl Host {
     pub fn status(&self) -> Status {
         let (devices, now) = (&self.devices, self.now);
         let (network, gated) = (&devices.network, self.intake.gated.iter());
+        let pause =
+            |(only, left): (&Filter, _)| PauseStatus { only: only.clone(), left_ms: millis(left) };
+        let (whole, pauses): (Vec<_>, _) =
+            self.queue.pauses(now).map(pause).partition(|it| it.only.is_everything());
         let mut status = Status {
             host: self.config.name.clone(),
             fingerprint: devices.pin.fingerprint(),
@@ -237,7 +257,9 @@ impl Host {
             push: network.ntfy.clone(),
             web: network.web_status(&self.config),
             pending: self.queue.count(),
-            paused_ms: self.queue.paused(now).map(millis),
+            paused_ms: whole.first().map(|pause| pause.left_ms),
+            pauses,
+            away: self.sessions.away,
             devices: devices.registry.paired().map(|device| devices.status(device)).collect(),
             gated_ms_ago: gated
                 .map(|(agent, at)| (agent.clone(), millis(now.mono - *at)))

@@ -5,6 +5,7 @@ use sayso_control::{Facts, Status};
 use sayso_proto::frame::Session;
 
 use crate::{Host, Output, Peer, files::REPORT, queue::Waiter};
+use crate::{activity::Activity, messages::Channel};
 
 impl Host {
     pub(crate) fn on_agent(&mut self, peer: Peer, request: Request) {
@@ -30,13 +31,15 @@ impl Host {
                 self.queue.withdraw(now, waiter(tag), answered);
                 return self.queue.undelivered(now, waiter(tag));
             }
-            Request::OpenSession { id, agent, cwd } => {
+            Request::OpenSession { id, agent, cwd, is_unregistered, process } => {
                 let session = Session { id, agent, cwd };
-                return self.messages.open_session(peer, session, &self.devices, &mut self.out);
+                return self.open_channel(Channel { peer, session, is_unregistered, process });
             }
+            Request::Delivered => return self.on_delivered(peer.client),
             Request::Report(report) => {
                 self.on_report(&report);
                 match self.files.on_report(peer.client, &report) {
+                    _ if self.add_listener(peer, &report) => Reply::Listening,
                     queries if queries.is_empty() => Reply::Accepted(Ack),
                     queries => Reply::NeedFacts { tag: REPORT, queries },
                 }
@@ -64,14 +67,16 @@ impl Host {
 
     fn on_report(&mut self, report: &Report) {
         self.queue.report(self.now, report);
-        let state = match report.event {
-            Progress::Stopped => "has finished",
-            Progress::Idle => "is waiting for you",
-            _ => return,
-        };
-        if self.config.notify_idle {
-            let place = report.cwd.as_ref().map_or(String::new(), |cwd| format!("In {cwd}"));
-            self.notify("agent_idle", format!("{} {state}", report.alias), place, None);
+        self.carry_out_effects();
+        self.on_session_report(report);
+        match report.event {
+            Progress::Ran { identity: Some(identity), .. } => {
+                let (time, session) = (self.now.wall, report.session.clone());
+                // After the line of the request that it has ended.
+                self.out.push(Output::Activity(Activity::Ran { time, session, identity }));
+            }
+            Progress::SessionEnded => self.free_listeners(|own| own == report.session),
+            _ => {}
         }
     }
 }

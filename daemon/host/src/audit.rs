@@ -2,9 +2,10 @@
 
 use std::{collections::HashMap, time::SystemTime};
 
-use sayso_control::time::timestamp;
+use sayso_control::{EntryPoint, time::timestamp};
 use sayso_proto::{
-    Args, Channel, DeviceId, Digest, Kind, Outcome, Pin, PublicKey, RequestId, Scope, SignedVerdict,
+    Args, Channel, DeviceId, Digest, Kind, Outcome, Pin, PublicKey, RequestId, Scope, Secret,
+    Signature, SignedVerdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +37,11 @@ pub struct Entry {
     pub session: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
+    /// The folder that the agent was started in, if `cwd` is below it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entry_point: Option<EntryPoint>,
     #[serde(default)]
     pub kind: Kind,
     pub args: Args,
@@ -46,6 +52,8 @@ pub struct Entry {
     pub device: Option<DeviceId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Proof>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message_signature: Option<MessageProof>,
     /// On an allowed call, the [`sayso_control::Call::key`] by which the next daemon knows it again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call_key: Option<Digest>,
@@ -88,11 +96,14 @@ impl Entry {
             ran: false,
             session: None,
             cwd: None,
+            project: None,
+            entry_point: None,
             kind: Kind::Other,
             args,
             masked: false,
             device: None,
             signature: None,
+            message_signature: None,
             call_key: None,
         }
     }
@@ -160,4 +171,12 @@ pub struct Proof {
     /// A secret in the verdict's reason or answers was masked, so its signature no longer fits.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub masked: bool,
+}
+
+/// With a line's session, and the id and text in its arguments, all of a signed instruction.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MessageProof {
+    pub host: Pin,
+    pub nonce: Secret,
+    pub signature: Signature,
 }

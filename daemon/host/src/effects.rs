@@ -10,13 +10,18 @@ use serde_json::{Value, json};
 use crate::queue::{Effect, Settings, Waiter};
 use crate::{Config, Host, Output, Push, audit::Entry, devices::Devices};
 
-pub(crate) fn settings(config: &Config, devices: &Devices, host_watched: bool) -> Settings {
+pub(crate) fn settings(
+    config: &Config,
+    devices: &Devices,
+    host_watched: bool,
+    away: bool,
+) -> Settings {
     Settings {
         host: config.name.clone(),
         pin: devices.pin,
         timeout: config.timeout,
         expire_dialogs: config.expire_dialogs,
-        notify_after: config.notify_after,
+        notify_after: if away { Default::default() } else { config.notify_after },
         device_paired: devices.enabled().any(|device| !device.is_on_host()),
         local_browser: devices.enabled().any(|device| device.is_on_host()),
         host_watched,
@@ -57,10 +62,14 @@ impl Host {
                 let response = Response::Defer;
                 out.push_now(Output::Agent(peer, agent::Reply::Decided { tag, response }));
             }
+            Effect::Activity(activity) => out.push_now(Output::Activity(activity)),
             Effect::Offer(id) => {
                 self.offer(id);
                 let Some(pending) = self.queue.get(id) else { return };
                 self.harnesses.on_offer(pending, &mut self.out);
+                if let Some(session) = &pending.details.session {
+                    self.sessions.on_offer(self.now, id, session);
+                }
                 let card = || admin::Reply::Card(pending.card(self.now));
                 self.admins.tell_watchers(&mut self.out, card);
             }
@@ -78,6 +87,7 @@ impl Host {
             Effect::Ended { resolution, on_devices } => {
                 let (id, outcome) = (resolution.id, resolution.outcome);
                 self.harnesses.on_ended(id, out);
+                self.sessions.on_request_ended(self.now, id);
                 if on_devices {
                     out.push(Output::Push(Push::Ended(id)));
                 }
@@ -110,7 +120,8 @@ impl Host {
     /// After any change to the config, the devices or the watchers.
     pub(crate) fn on_change(&mut self) {
         let watched = self.has_desktop || !self.admins.watchers.is_empty();
-        self.queue.set(self.now, settings(&self.config, &self.devices, watched));
+        self.queue
+            .set(self.now, settings(&self.config, &self.devices, watched, self.sessions.away));
         self.send_status_to_watchers();
     }
 
@@ -125,12 +136,18 @@ impl Host {
                     self.queue.on_detached(self.now, name);
                 }
                 self.harnesses.states = states;
+                self.sessions.changes.all = true;
                 self.send_status_to_watchers();
             }
             HarnessEvent::Event { name, fields } => self.event(&name, fields),
             HarnessEvent::Notice { title, body, screen } => {
-                self.notify("harness", title, body, screen);
+                self.alert("harness", title, body, screen);
             }
+            HarnessEvent::FollowsSessions => {
+                self.harnesses.conversations = Some(Default::default());
+                self.send_conversations();
+            }
+            HarnessEvent::Pasted { id, failure } => self.on_pasted(id, failure),
             // The driver keeps the metrics.
             HarnessEvent::Autoconfirm { .. } => {}
         }
@@ -144,8 +161,28 @@ impl Host {
         body: String,
         screen: Option<String>,
     ) {
+        let id = self.new_secret();
+        self.post(Notice { id, kind: kind.into(), title, body, screen });
+    }
+
+    /// As [`Self::notify`], and while the person is away it wakes a closed app.
+    pub(crate) fn alert(
+        &mut self,
+        kind: &str,
+        title: String,
+        body: String,
+        screen: Option<String>,
+    ) {
+        let id = self.new_secret();
+        if self.sessions.away {
+            let online = self.devices.is_any_online(false);
+            self.out.push(Output::Push(Push::Notice { id, online }));
+        }
+        self.post(Notice { id, kind: kind.into(), title, body, screen });
+    }
+
+    fn post(&mut self, notice: Notice) {
         if !self.devices.registry.devices.is_empty() {
-            let notice = Notice { id: self.new_secret(), kind: kind.into(), title, body, screen };
             self.messages.post(Frame::Notice(notice), &self.devices, &mut self.out);
         }
     }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use sayso_control::admin;
 use sayso_control::agent::{self, Tag};
+use sayso_control::{AgentProcess, admin};
 use sayso_policy::Policy;
 use sayso_proto::frame::{Offer, Subscription};
-use sayso_proto::{AnyFrame, DeviceId, Outcome, PublicKey, RequestId, web::AppUrl};
+use sayso_proto::{AnyFrame, DeviceId, Outcome, PublicKey, RequestId, Secret, web::AppUrl};
 
-use crate::{Config, Evaluated, Job, Listen, Network, Write, audit::Decider};
+use crate::{Config, Evaluated, Job, Listen, Network, StoredSessions, Write};
+use crate::{activity::Activity, audit::Decider};
 
 /// A connection to one of the control sockets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,6 +60,8 @@ pub enum Event {
     Network(Box<Network>),
     /// The result of the oldest [`Output::Write`] that has had none.
     Written(Result<(), String>),
+    /// One of [`crate::Host::agent_processes`] no longer runs.
+    AgentGone(AgentProcess),
     /// The host key has been made anew, in place of one that the paired devices know.
     KeyLost,
     /// Ends every request, and answers none: their callers will submit to the next daemon.
@@ -72,6 +75,8 @@ pub enum Problem {
     AuditLog,
     FileDescriptors,
     Supervisor,
+    Activity,
+    Sessions,
 }
 
 pub enum Output {
@@ -83,6 +88,13 @@ pub enum Output {
     /// To be run on another thread, so that other calls flow meanwhile.
     Evaluate(Box<Job>),
     Write(Write),
+    /// Nothing waits for this or the next to be written.
+    SaveSessions(StoredSessions),
+    Activity(Activity),
+    /// The client is to be sent `Synced` once those before it have been written.
+    FlushActivity(ClientId),
+    /// The device is to be sent the latest calls of this session.
+    SendActivity(ConnectionId, String),
     Listen(Box<Listen>),
     Push(Push),
     /// For the desktop: a request wants a person's attention.
@@ -104,6 +116,12 @@ pub enum Push {
         offer: Offer,
         online: bool,
     },
+    /// A notice that is worth waking for, until `NoticeReceived`.
+    Notice {
+        id: Secret,
+        online: bool,
+    },
+    NoticeReceived(Secret),
     Received(RequestId, DeviceId),
     Ended(RequestId),
     Disconnected(DeviceId),

@@ -12,6 +12,8 @@ use crate::{ClientId, outbox::Outbox, queue::Pending};
 pub(crate) struct Harnesses {
     pub states: BTreeMap<String, HarnessState>,
     supervisor: Option<ClientId>,
+    /// Set once the supervisor has asked for them, with those that it was last sent.
+    pub conversations: Option<BTreeMap<String, String>>,
     /// The harness of each request that waits and has one.
     waiting: HashMap<RequestId, String>,
 }
@@ -27,6 +29,7 @@ impl Harnesses {
         let was_it = self.supervisor.take_if(|own| *own == client).is_some();
         if was_it {
             self.states.clear();
+            self.conversations = None;
         }
         was_it
     }
@@ -54,13 +57,25 @@ impl Harnesses {
         }
     }
 
+    pub fn send(&self, reply: Reply, out: &mut Outbox) {
+        if let Some(supervisor) = self.supervisor {
+            out.reply(supervisor, reply);
+        }
+    }
+
+    pub fn send_conversations(&mut self, latest: BTreeMap<String, String>, out: &mut Outbox) {
+        if self.conversations.as_ref().is_some_and(|told| *told != latest) {
+            self.conversations = Some(latest.clone());
+            self.send(Reply::Conversations(latest), out);
+        }
+    }
+
     fn send_counts(&self, out: &mut Outbox) {
-        let Some(supervisor) = self.supervisor else { return };
         let mut counts = BTreeMap::<&str, usize>::new();
         for name in self.waiting.values() {
             *counts.entry(name).or_default() += 1;
         }
         let counts = counts.into_iter().map(|(name, count)| (name.into(), count));
-        out.reply(supervisor, Reply::Waiting(counts.collect()));
+        self.send(Reply::Waiting(counts.collect()), out);
     }
 }

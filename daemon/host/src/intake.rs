@@ -137,6 +137,9 @@ impl Host {
         if call.entry_point == EntryPoint::Gate && !call.class.is_mcp() && !is_check {
             intake.gated.insert(call.alias.clone(), arrived);
         }
+        if !is_check {
+            self.sessions.on_call(self.now, &call);
+        }
         intake.remove(key);
         intake.last_number += 1;
         let (number, facts) = (intake.last_number, facts.into());
@@ -240,6 +243,9 @@ impl Host {
             return self.out.push_now(Output::Agent(peer, checked));
         }
         self.files.on_call(&call, &mut evaluation);
+        if may_ask {
+            self.sessions.describe(&call, &mut evaluation.details);
+        }
         call.timeout = call.timeout.map(|timeout| timeout.saturating_sub(spent));
         let (waiter, room) = (Waiter::Agent(peer, tag), room.unwrap_or(Ok(())));
         self.queue.submit(now, Submission { waiter, call, evaluation, basis, room });

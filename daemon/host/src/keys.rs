@@ -1,7 +1,7 @@
 //! How a device's verdict is checked: when it comes, and again when the log is verified.
 
 use sayso_proto::passkey::RelyingParty;
-use sayso_proto::{Decision, KeyRole, Pin, PublicKey, SignedVerdict};
+use sayso_proto::{Decision, KeyRole, Pin, PublicKey, Signature, SignedVerdict};
 
 /// What a device was paired with.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,21 +20,25 @@ impl DeviceKeys {
         }
     }
 
-    /// It is a browser on the host itself.
-    pub fn is_on_host(&self) -> bool {
-        self.party.as_ref().is_some_and(RelyingParty::is_local)
-    }
-
     /// Checks that the key which the verdict names has signed it for `host`, or says why not.
     pub fn verify(&self, signed: &SignedVerdict, host: Pin) -> Result<(), String> {
-        match (&self.party, signed.key) {
-            (Some(party), KeyRole::Approval) => {
+        match signed.key {
+            KeyRole::Approval if self.party.is_some() => {
                 let statement = signed.verdict.statement(host, signed.id, signed.digest);
-                let verified = party.verify(&self.approval, &statement, &signed.signature);
-                verified.map_err(|error| error.to_string())
+                self.verify_approval(&statement, &signed.signature)
             }
-            (_, role) if signed.is_signed_by(&self.of(role), host) => Ok(()),
+            role if signed.is_signed_by(&self.of(role), host) => Ok(()),
             _ => Err("the signature is not this device's, for this host and verdict".into()),
+        }
+    }
+
+    pub fn verify_approval(&self, statement: &[u8], signature: &Signature) -> Result<(), String> {
+        match &self.party {
+            Some(party) => {
+                party.verify(&self.approval, statement, signature).map_err(|it| it.to_string())
+            }
+            None if self.approval.verifies(statement, signature) => Ok(()),
+            None => Err("it is not signed with this device's approval key, for this host".into()),
         }
     }
 

@@ -6,8 +6,9 @@
 //! - An output waits for the writes that were asked for before it. Only what allows nothing and
 //!   shows nothing goes ahead, such as the answer to a call that policy defers.
 //! - While the outcome of a change is open (a person's approval, a pause, a pairing, a revocation,
-//!   the ports), other events wait in a backlog. New calls are still evaluated meanwhile.
+//!   a message, the ports), other events wait in a backlog. New calls are still evaluated meanwhile.
 
+pub mod activity;
 mod admin;
 mod agents;
 pub mod audit;
@@ -24,16 +25,17 @@ mod outbox;
 mod pairing;
 pub mod queue;
 mod registry;
+mod sessions;
 mod writes;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-use rand::{SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 use sayso_control::time::{Instant, Now};
-use sayso_control::{Status, agent};
+use sayso_control::{Filter, Status, agent};
 use sayso_policy::Policy;
-use sayso_proto::{Digest, Pin};
+use sayso_proto::{Digest, Pin, Secret};
 
 pub use self::event::{ClientId, ConnectionId, Event, Output, Peer, Problem, ProcessId, Push};
 pub use self::intake::{Evaluated, FACTS_TIMEOUT, Job, NO_FACTS};
@@ -41,6 +43,8 @@ pub use self::keys::DeviceKeys;
 pub use self::network::{Config, Listen, Listening, Network, Ports, localhost};
 pub use self::pairing::LONGEST_PAIRING;
 pub use self::registry::{Browser, Device, Registry, lost_key_problem};
+use self::sessions::{Instructions, Outgoing, Sessions};
+pub use self::sessions::{Session, StoredSessions};
 pub use self::writes::{WRITE_TIMEOUT, Write};
 use self::{admin::Admins, audit::Entry, devices::Devices, harnesses::Harnesses};
 use self::{intake::Intake, intake::Ready, messages::Messages, outbox::Outbox};
@@ -60,6 +64,9 @@ pub struct Start {
     pub has_desktop: bool,
     /// The last daemon's last approvals, by their calls' keys.
     pub allowed: HashMap<Digest, Entry>,
+    pub sessions: StoredSessions,
+    /// Masks the secrets in prose.
+    pub mask: fn(&mut String) -> bool,
     pub random: StdRng,
 }
 
@@ -79,6 +86,8 @@ pub struct Host {
     devices: Devices,
     pairing: Option<Pairing>,
     messages: Messages,
+    sessions: Sessions,
+    instructions: Instructions,
     harnesses: Harnesses,
     out: Outbox,
     /// The change whose writes are under way: the current one, and those still to come.
@@ -91,7 +100,9 @@ pub struct Host {
 
 /// What takes effect only once it is on disk.
 enum Change {
-    Pause(ClientId, std::time::Duration),
+    Pause(ClientId, std::time::Duration, Filter),
+    /// With the list of devices, if this is the first that its device has signed.
+    Message(Box<Outgoing>, Option<Registry>),
     Revoke(ClientId, Box<Device>, Registry),
     Pair(Registry, Vec<(&'static str, String)>),
     /// The log is tried again, so that the status says whether it works.
@@ -108,7 +119,8 @@ enum Step {
 impl Host {
     pub fn new(mut start: Start, now: Now) -> Self {
         let devices = Devices::new(start.pin, start.registry, start.config.web_enabled);
-        let settings = effects::settings(&start.config, &devices, start.has_desktop);
+        let settings =
+            effects::settings(&start.config, &devices, start.has_desktop, start.sessions.away);
         let mut host = Self {
             queue: Queue::new(settings, start.allowed, StdRng::from_rng(&mut start.random)),
             now,
@@ -118,6 +130,8 @@ impl Host {
             key_file: start.key_file,
             has_desktop: start.has_desktop,
             problems: BTreeMap::new(),
+            sessions: Sessions::new(start.sessions, start.mask),
+            instructions: Instructions::new(Secret(start.random.random())),
             random: start.random,
             intake: Intake::default(),
             files: Default::default(),
@@ -209,6 +223,7 @@ impl Host {
     fn progress(&mut self) {
         loop {
             self.carry_out_effects();
+            self.publish_sessions();
             self.out.seal(&self.queue.writes);
             if let Some((id, result)) = self.queue.writes.poll_result() {
                 self.on_written(id, result);
@@ -256,6 +271,7 @@ impl Host {
                 self.record("policy_changed", &reason, &details);
                 self.notify("policy_changed", "The policy has changed".into(), reason, None);
             }
+            Event::AgentGone(process) => self.on_agent_gone(&process),
             Event::KeyLost => {
                 let details = serde_json::json!({ "fingerprint": self.devices.pin.fingerprint() });
                 self.record("host_key_replaced", &lost_key_problem(&self.key_file), &details);
@@ -263,6 +279,7 @@ impl Host {
             Event::Stop => {
                 self.queue.writes.push(self.now.mono, Write::Retry);
                 self.queue.close(self.now);
+                self.drop_all_messages();
                 self.has_stopped = true;
             }
             // These never wait.
@@ -295,9 +312,12 @@ impl Host {
         self.intake.forget(client);
         self.files.forget(client);
         self.queue.disconnect(self.now, client);
-        self.messages.close_session(client, &self.devices, &mut self.out);
+        self.close_channel(client);
         self.close_pairing_of(client);
-        if self.admins.forget(client) | self.harnesses.forget(client) {
+        let is_supervisor = self.harnesses.forget(client);
+        self.on_carrier_gone(client, is_supervisor);
+        self.sessions.changes.all |= is_supervisor;
+        if self.admins.forget(client) | is_supervisor {
             self.on_change();
         }
     }
@@ -335,13 +355,20 @@ impl Host {
         }
         match (change, written) {
             (Change::Status(client), _) => self.send_status(client),
-            (Change::Pause(client, length), Ok(())) => self.finish_pause(client, length),
+            (Change::Pause(client, length, only), Ok(())) => {
+                self.finish_pause(client, length, only)
+            }
+            (Change::Message(message, registry), written) => {
+                // Even if that write has failed, the device can sign.
+                self.devices.registry = registry.unwrap_or(self.devices.registry.clone());
+                self.on_message_written(*message, written);
+            }
             (Change::Revoke(client, device, registry), Ok(())) => {
                 self.finish_revoke(client, &device, registry);
             }
             (Change::Pair(registry, events), Ok(())) => self.finish_pairing(registry, events),
             (Change::Pair(..), Err(why)) => self.fail_pairing(&why),
-            (Change::Pause(client, _) | Change::Revoke(client, ..), Err(why)) => {
+            (Change::Pause(client, ..) | Change::Revoke(client, ..), Err(why)) => {
                 self.out.fail(client, sayso_control::admin::Error::NotWritten(why));
             }
         }

@@ -1,20 +1,28 @@
-//! What passes to and from devices with nothing to approve: notices, and channel sessions' messages.
+//! The channels that are open, and what the devices are sent with nothing to approve: notices, and
+//! the channels' messages.
 
 use std::collections::{BTreeMap, VecDeque};
 
-use sayso_control::agent::Reply;
-use sayso_proto::frame::{Message, Refusal, RefusalCode, Session, Sessions};
+use sayso_control::{AgentProcess, Origin};
+use sayso_proto::frame::{Message, Session, Sessions};
 use sayso_proto::{Frame, Secret, limits};
 
-use crate::{ClientId, ConnectionId, Device, Output, Peer, devices::Devices, outbox::Outbox};
+use crate::{ClientId, Host, Peer, devices::Devices, outbox::Outbox};
 
 /// How many notices and messages a device that was away is sent.
 const KEPT: usize = 50;
 
+pub(crate) struct Channel {
+    pub peer: Peer,
+    pub session: Session,
+    /// The agent would drop what is sent to it.
+    pub is_unregistered: bool,
+    pub process: Option<AgentProcess>,
+}
+
 #[derive(Default)]
 pub(crate) struct Messages {
-    /// By the client that holds each open.
-    sessions: BTreeMap<ClientId, (Peer, Session)>,
+    channels: BTreeMap<ClientId, Channel>,
     recent: VecDeque<Frame>,
 }
 
@@ -24,9 +32,35 @@ impl Messages {
         [self.sessions()].into_iter().chain(self.recent.iter().cloned())
     }
 
+    fn registered(&self) -> impl DoubleEndedIterator<Item = &Channel> {
+        self.channels.values().filter(|it| !it.is_unregistered)
+    }
+
     fn sessions(&self) -> Frame {
-        let sessions = self.sessions.values().map(|(_, session)| session.clone()).collect();
-        Frame::Sessions(Sessions { sessions })
+        Frame::Sessions(Sessions {
+            sessions: self.registered().map(|it| it.session.clone()).collect(),
+        })
+    }
+
+    pub fn channel_of(&self, session: &str) -> Option<Peer> {
+        self.registered().rfind(|it| it.session.id == session).map(|it| it.peer)
+    }
+
+    /// After `/clear` the agent has a new session, and its channel still knows only the old one.
+    pub fn follow_agent(
+        &mut self,
+        new: &crate::Session,
+        has_ended: impl Fn(&str) -> bool,
+        devices: &Devices,
+        out: &mut Outbox,
+    ) {
+        let is_left = |it: &&mut Channel| {
+            it.process.is_some() && it.process == new.process && has_ended(&it.session.id)
+        };
+        if let Some(channel) = self.channels.values_mut().find(is_left) {
+            channel.session.id.clone_from(&new.id);
+            devices.show(true, &self.sessions(), out);
+        }
     }
 
     pub fn post(&mut self, frame: Frame, devices: &Devices, out: &mut Outbox) {
@@ -37,23 +71,6 @@ impl Messages {
         self.recent.push_back(frame);
     }
 
-    pub fn open_session(
-        &mut self,
-        peer: Peer,
-        session: Session,
-        devices: &Devices,
-        out: &mut Outbox,
-    ) {
-        self.sessions.insert(peer.client, (peer, session));
-        devices.show(true, &self.sessions(), out);
-    }
-
-    pub fn close_session(&mut self, client: ClientId, devices: &Devices, out: &mut Outbox) {
-        if self.sessions.remove(&client).is_some() {
-            devices.show(true, &self.sessions(), out);
-        }
-    }
-
     pub fn say(
         &mut self,
         client: ClientId,
@@ -61,34 +78,50 @@ impl Messages {
         devices: &Devices,
         out: &mut Outbox,
     ) -> Result<(), String> {
-        let (_, session) = self.sessions.get(&client).ok_or("no session is open")?;
-        check_length(&text)?;
+        let Channel { session, .. } = self.channels.get(&client).ok_or("no session is open")?;
+        if text.len() > limits::TEXT {
+            return Err(format!("the message is past the limit of {} KiB", limits::TEXT >> 10));
+        }
         devices.enabled().next().ok_or("no device is paired: run `sayso pair`")?;
         self.post(Frame::Message(Message { id, session: session.id.clone(), text }), devices, out);
         Ok(())
     }
-
-    pub fn on_message(
-        &self,
-        from: ConnectionId,
-        device: &Device,
-        message: Message,
-        out: &mut Outbox,
-    ) {
-        let session = self.sessions.values().rfind(|(_, session)| session.id == message.session);
-        match check_length(&message.text).and(session.ok_or("that session has ended".into())) {
-            Ok((peer, _)) => {
-                let reply = Reply::Message { device: device.name.clone(), text: message.text };
-                out.push(Output::Agent(*peer, reply));
-            }
-            Err(why) => out.send(from, Frame::Refused(Refusal::new(RefusalCode::NoSession, why))),
-        }
-    }
 }
 
-fn check_length(text: &str) -> Result<(), String> {
-    if text.len() > limits::TEXT {
-        return Err(format!("the message is past the limit of {} KiB", limits::TEXT >> 10));
+impl Host {
+    pub(crate) fn open_channel(&mut self, mut channel: Channel) {
+        // The daemon may have restarted since the agent moved on to another session.
+        let is_own = |it: &&crate::Session| {
+            it.is_live() && it.process.is_some() && it.process == channel.process
+        };
+        if self.sessions.get(&channel.session.id).is_some_and(|it| !it.is_live() && it.has_run)
+            && let Some(current) = self.sessions.iter().find(is_own)
+        {
+            channel.session.id.clone_from(&current.id);
+        }
+        let Session { id, agent, cwd } = &channel.session;
+        if !self.sessions.get(id).is_some_and(|it| it.is_live()) {
+            let process = channel.process.clone();
+            let origin = Origin { agent: agent.clone(), process, ..Origin::default() };
+            self.sessions.open(self.now, (id, &origin), cwd.as_deref(), None);
+        }
+        self.sessions.changes.ids.insert(id.clone());
+        self.messages.channels.insert(channel.peer.client, channel);
+        self.devices.show(true, &self.messages.sessions(), &mut self.out);
     }
-    Ok(())
+
+    pub(crate) fn close_channel(&mut self, client: ClientId) {
+        let Some(Channel { session: Session { id, .. }, .. }) =
+            self.messages.channels.remove(&client)
+        else {
+            return;
+        };
+        // Without hooks, nothing else would say so.
+        let is_open = self.messages.channels.values().any(|it| it.session.id == id);
+        if !is_open && self.sessions.get(&id).is_some_and(|it| !it.has_run) {
+            self.sessions.end(self.now, &id);
+        }
+        self.sessions.changes.ids.insert(id);
+        self.devices.show(true, &self.messages.sessions(), &mut self.out);
+    }
 }

@@ -7,7 +7,7 @@ use std::{net::SocketAddr, time::Duration};
 use sayso_control::{Hop, Invitation, Page, ServedBy, WebStatus, time::millis};
 use sayso_proto::web::{AppUrl, BrowserLink};
 use sayso_proto::{
-    DeviceId, PairingLink, Pin, PublicKey, Secret, frame::HostInfo, rendezvous::Url,
+    Channel, DeviceId, PairingLink, Pin, PublicKey, Secret, frame::HostInfo, rendezvous::Url,
 };
 
 use crate::Device;
@@ -26,6 +26,8 @@ pub struct Config {
     pub expire_dialogs: bool,
     pub notify_after: Duration,
     pub notify_idle: bool,
+    /// Who may answer where no rule says.
+    pub consent: Vec<Channel>,
     pub pairing_timeout: Duration,
     pub rendezvous: Option<Url>,
     pub web_enabled: bool,

@@ -159,6 +159,7 @@ impl Host {
         }
 
         let device = Device {
+            signs_messages: false,
             name: shorten(pair.name.trim(), 60),
             link_key,
             approval_key: pair.approval_key,

@@ -1,7 +1,7 @@
 //! The devices that the host has paired.
 
 use sayso_control::{BrowserStatus, DeviceStatus, Hop};
-use sayso_proto::{DeviceId, Pin, PublicKey, passkey::RelyingParty, web::AppUrl};
+use sayso_proto::{Channel, DeviceId, Pin, PublicKey, passkey::RelyingParty, web::AppUrl};
 use serde::{Deserialize, Serialize};
 
 use crate::{DeviceKeys, Ports};
@@ -28,6 +28,9 @@ pub struct Device {
     /// Set for a browser, whose approval key is a passkey.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub browser: Option<Browser>,
+    /// It has signed a message, so one that it has not signed is refused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub signs_messages: bool,
 }
 
 /// The page that a browser was paired on.
@@ -66,6 +69,11 @@ impl Device {
                 push,
             }),
         }
+    }
+
+    /// The consent channel that it counts as.
+    pub fn channel(&self) -> Channel {
+        if self.is_on_host() { Channel::Local } else { Channel::Device }
     }
 
     /// It is a browser on the host itself, which counts as the `local` channel.

@@ -6,10 +6,9 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::ensure;
 use sayso_control::EntryPoint;
-use sayso_control::agent::{Reply, Request};
 
 use super::{Agent, Input, Step};
-use crate::control::{AgentClient, Caller, NoFacts, Watchdog, clock, hold};
+use crate::control::{Caller, NoFacts, Watchdog, await_instruction, clock, hold, send_report};
 use crate::{config::Home, facts};
 
 /// An event also holds a tool's output, so this is well past the limit on arguments.
@@ -54,29 +53,29 @@ pub fn run(
             })
         })
     };
+    let timeout = timeout.unwrap_or(agent.default_timeout).min(u32::MAX.into());
+    let (wait, limit) = times(Duration::from_secs(timeout));
     let answer = || match input.step(agent)? {
         Step::Nothing => anyhow::Ok(None),
-        Step::Report(report) => {
-            let _watchdog = watch(Some(started + REPORT_TIMEOUT), false)?;
-            // With no daemon there is no card and no grant to end.
-            if let Some(mut client) = AgentClient::if_running(&home?)
-                && let Reply::NeedFacts { tag, queries } =
-                    client.request(&Request::Report(report))?
-            {
-                client.request(&Request::Facts { tag, facts: facts::find_all(queries) })?;
-            }
-            Ok(None)
+        Step::Report(mut report) => {
+            let (home, watchdog) = (home?, watch(Some(started + REPORT_TIMEOUT), false)?);
+            report.origin.branch = report.cwd.as_deref().and_then(facts::branch);
+            let Some(client) = send_report(&home, &report)? else { return Ok(None) };
+            drop(watchdog);
+            let instruction = await_instruction(&home, client, *report, started + wait)?;
+            Ok(instruction.zip(agent.instruct).map(|(text, instruct)| instruct(&text)))
         }
         Step::Submit(mut call) => {
             // A dialog stays up when its hook times out. A gate would let the call through.
             let mut deadline = None;
             if !(call.dialog && call.entry_point.is_prompt()) {
-                let timeout = timeout.unwrap_or(agent.default_timeout).min(u32::MAX.into());
-                let (wait, limit) = times(Duration::from_secs(timeout));
                 (call.timeout, deadline) = (Some(wait), Some(started + limit));
             }
             let is_gate = call.entry_point == EntryPoint::Gate;
             let watchdog = watch(deadline, is_gate)?;
+            if let (Some(origin), Some(cwd)) = (&mut call.origin, &call.cwd) {
+                origin.branch = watchdog.find_facts(|| facts::branch(cwd));
+            }
             let caller = Caller::Hook((agent.cancellation)(&bytes).unwrap_or(Box::new(|| false)));
             let on_held = |_: &_| must_block.store(is_gate, Relaxed);
             let response = hold(&home?, (*call).clone(), caller, &watchdog, on_held)?;

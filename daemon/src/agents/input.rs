@@ -2,11 +2,15 @@
 
 use anyhow::{Context, bail};
 use sayso_control::agent::{Progress, Report};
-use sayso_control::{Call, EntryPoint, ToolClass};
+use sayso_control::{Call, EntryPoint, Origin, ToolClass};
 use sayso_proto::{Args, Kind};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::{Agent, Moment};
+
+/// Far more than the daemon keeps, so that it knows a secret which its own cut would split.
+const MAX_WORDS: usize = 16 << 10;
 
 #[derive(Debug, Default)]
 pub struct Input<'a> {
@@ -23,15 +27,32 @@ pub struct Input<'a> {
     /// The agent can show a dialog beside a hook that waits.
     pub(super) has_dialog: bool,
     pub(super) plan_mode: bool,
-    /// It is a notification that the agent waits for the person.
-    pub(super) is_idle: bool,
+    /// What a notification says of the session, if anything.
+    pub(super) notified: Option<Progress>,
+    pub(super) prompt: Option<Words>,
+    pub(super) last_message: Option<Words>,
+    pub(super) session_name: Option<Words>,
+}
+
+/// The start of a text that is only shown. No value makes an event unreadable: what is not a
+/// string counts as empty.
+#[derive(Debug, Clone)]
+pub(super) struct Words(pub String);
+
+impl<'de> Deserialize<'de> for Words {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let raw = Box::<RawValue>::deserialize(from)?;
+        let mut text: String = serde_json::from_str(raw.get()).unwrap_or_default();
+        text.truncate(text.floor_char_boundary(MAX_WORDS));
+        Ok(Self(text))
+    }
 }
 
 /// What a hook event asks of sayso.
 #[derive(Debug, PartialEq)]
 pub enum Step {
     Submit(Box<Call>),
-    Report(Report),
+    Report(Box<Report>),
     Nothing,
 }
 
@@ -72,17 +93,41 @@ impl<'a> Input<'a> {
                     self.call(agent, EntryPoint::Prompt).ok().map(|call| call.identity());
                 Progress::Ran { tool_use_id: self.tool_use_id.clone(), identity }
             }
+            Some(Moment::Started) => Progress::Started,
+            Some(Moment::Instructed) => Progress::Instructed,
             Some(Moment::Stopped) => Progress::Stopped,
             Some(Moment::SessionEnded) => Progress::SessionEnded,
-            Some(Moment::Notification) if self.is_idle => Progress::Idle,
+            Some(Moment::Notification) if let Some(event) = &self.notified => event.clone(),
             None if self.is_another_gate(agent) => {
                 bail!("the event {:?} is not one of {}'s", self.event, agent.title)
             }
             Some(Moment::Notification) | None => return Ok(Step::Nothing),
         };
-        let report =
-            |session| Report { alias: agent.name.into(), session, cwd: self.cwd.clone(), event };
-        Ok(self.session().map(report).map_or(Step::Nothing, Step::Report))
+        let Some(session) = self.session() else { return Ok(Step::Nothing) };
+        let text = match event {
+            Progress::Instructed => self.prompt.clone(),
+            Progress::Stopped => self.last_message.clone(),
+            _ => None,
+        };
+        Ok(Step::Report(Box::new(Report {
+            cwd: self.cwd.clone(),
+            origin: self.origin(agent),
+            project: agent.project_folder(),
+            harness: harness(),
+            text: text.map(|it| it.0),
+            listens: event == Progress::Stopped && agent.instruct.is_some(),
+            ..Report::new(agent.name, &session, event)
+        })))
+    }
+
+    /// All but the branch, which takes a look at the disk.
+    fn origin(&self, agent: &Agent) -> Origin {
+        Origin {
+            agent: agent.name.into(),
+            name: self.session_name.clone().map(|it| it.0),
+            takes_instructions: agent.instruct.is_some(),
+            ..Origin::default()
+        }
     }
 
     fn session(&self) -> Option<String> {
@@ -96,6 +141,7 @@ impl<'a> Input<'a> {
         Ok(Call {
             cwd: self.cwd.clone(),
             session: self.session(),
+            origin: Some(self.origin(agent)),
             subagent: self.subagent.clone(),
             tool_use_id: self.tool_use_id.clone().filter(|id| !id.is_empty()),
             dialog: self.has_dialog,
@@ -129,14 +175,22 @@ impl Agent {
         Call {
             kind,
             class,
-            project: (self.project)().map(|it| it.display().to_string()),
+            project: self.project_folder(),
             home: std::env::var("HOME").ok(),
             settings: vec![(self.settings_file)().display().to_string()],
             caveat: caveat.map(str::to_owned),
-            harness: std::env::var("SAYSO_HARNESS").ok().filter(|name| !name.is_empty()),
+            harness: harness(),
             ..Call::new(entry_point, alias, tool, args)
         }
     }
+
+    fn project_folder(&self) -> Option<String> {
+        (self.project)().map(|it| it.display().to_string())
+    }
+}
+
+fn harness() -> Option<String> {
+    std::env::var("SAYSO_HARNESS").ok().filter(|name| !name.is_empty())
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ use sayso_control::{Call, ToolClass, agent::Response};
 use sayso_policy::Profile;
 use sayso_proto::{Kind, preview::visible_lines};
 
+use self::input::Words;
 pub use self::input::{Input, Step};
 use crate::config::expand_home;
 
@@ -43,6 +44,8 @@ pub struct Agent {
     project: fn() -> Option<PathBuf>,
     /// What to print for a response, if anything.
     answer: fn(&Call, &Response) -> Option<String>,
+    /// What its stop hook prints to hand it a next instruction as the person's own, if it can.
+    instruct: Option<fn(&str) -> String>,
     /// How long it gives a hook that has no `timeout`, in seconds.
     default_timeout: u64,
     installer: &'static dyn settings::Installer,
@@ -66,6 +69,9 @@ type IsCancelled = Box<dyn Fn() -> bool>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Moment {
+    Started,
+    /// The person has given a prompt.
+    Instructed,
     Gate,
     Prompt,
     Ran,
@@ -101,4 +107,9 @@ fn folder(variable: &str, usual: &str) -> PathBuf {
 /// What the model reads of a denial. Some agents also print it.
 fn refusal(reason: &str) -> String {
     format!("sayso blocked this call: {}", visible_lines(reason))
+}
+
+/// The stop hook's answer on which most agents go on with `instruction`.
+fn block_stop(instruction: &str) -> String {
+    serde_json::json!({ "decision": "block", "reason": instruction }).to_string()
 }

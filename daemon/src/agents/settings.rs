@@ -25,6 +25,8 @@ pub enum State {
     Stale,
     /// They work, but leave it to the agent's environment which home they use.
     WithoutHome,
+    /// They gate, but some that follow a session are missing or older.
+    LacksEvents,
     Installed,
 }
 

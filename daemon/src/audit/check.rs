@@ -9,7 +9,9 @@ use super::{line, read};
 use crate::config::files;
 
 pub fn check_writable(folder: &Path) -> anyhow::Result<()> {
-    let last_file = read::numbers(folder)?.last().map(|number| read::path(folder, *number));
+    let last_file = crate::numbered::numbers(folder)?
+        .last()
+        .map(|number| crate::numbered::path(folder, *number));
     let path = last_file.as_deref().unwrap_or(folder);
     let nearest = path.ancestors().find(|it| it.exists()).unwrap_or(path);
     access(nearest, Access::WRITE_OK).with_context(|| nearest.display().to_string())?;

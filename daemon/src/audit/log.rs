@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use sayso_proto::Digest;
 
 use super::{Entry, line, read};
 use crate::config::{create_private_dir, files};
+use crate::numbered::{self, append_to};
 
 /// A file that has grown past this is followed by a new one.
 const FILE_SIZE: u64 = 16 << 20;
@@ -116,9 +117,9 @@ impl Open {
 
     fn last_in(folder: &Path) -> anyhow::Result<Self> {
         create_private_dir(folder)?;
-        let numbers = read::numbers(folder)?;
+        let numbers = numbered::numbers(folder)?;
         let number = numbers.last().copied().unwrap_or(1);
-        for path in numbers.iter().rev().map(|number| read::path(folder, *number)) {
+        for path in numbers.iter().rev().map(|number| numbered::path(folder, *number)) {
             if let Some(last) = last_hash(&path).with_context(|| path.display().to_string())? {
                 return Self::file(folder, number, Some(last));
             }
@@ -127,7 +128,7 @@ impl Open {
     }
 
     fn file(folder: &Path, number: u64, last: Option<Digest>) -> anyhow::Result<Self> {
-        let path = read::path(folder, number);
+        let path = numbered::path(folder, number);
         let file = append_to(&path).with_context(|| path.display().to_string())?;
         File::open(folder)?.sync_all()?;
         let metadata = file.metadata()?;
@@ -140,10 +141,6 @@ impl Open {
             last,
         })
     }
-}
-
-fn append_to(path: &Path) -> std::io::Result<File> {
-    File::options().create(true).append(true).mode(0o600).open(path)
 }
 
 /// The hash of the file's last whole line. What a crash left after it moves to a `.torn` file.

@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::{Entry, line};
 use crate::config::files;
+use crate::numbered::{numbers, path};
 
 #[derive(Deserialize)]
 pub(super) struct Version {
@@ -75,21 +76,4 @@ pub(super) fn end(file: &File, size: u64) -> io::Result<Vec<u8>> {
         file.read_exact_at(&mut end, length - size)?;
     }
     Ok(end)
-}
-
-pub(super) fn path(folder: &Path, number: u64) -> PathBuf {
-    folder.join(format!("{number:06}.jsonl"))
-}
-
-/// The numbers of the log's files, in order.
-pub(super) fn numbers(folder: &Path) -> anyhow::Result<Vec<u64>> {
-    let entries = match folder.read_dir() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries.with_context(|| format!("cannot read {}", folder.display()))?,
-    };
-    let number = |name: std::ffi::OsString| name.to_str()?.strip_suffix(".jsonl")?.parse().ok();
-    let mut numbers: Vec<u64> =
-        entries.filter_map(|entry| number(entry.ok()?.file_name())).collect();
-    numbers.sort_unstable();
-    Ok(numbers)
 }

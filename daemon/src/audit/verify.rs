@@ -3,8 +3,9 @@
 use std::{collections::HashMap, path::Path};
 
 use anyhow::{Context, bail, ensure};
-use sayso_proto::passkey::RelyingParty;
-use sayso_proto::{Decision, DeviceId, Digest, Outcome, PublicKey, Sealed};
+use sayso_host::audit::MessageProof;
+use sayso_proto::{Decision, DeviceId, Digest, Outcome, PublicKey, Sealed, Secret};
+use sayso_proto::{passkey::RelyingParty, session::Instruction};
 use serde::{Deserialize, Serialize};
 
 use super::{Decider, DeviceKeys, Entry, Line, line, read};
@@ -31,7 +32,7 @@ pub fn verify(folder: &Path, mut keys: Keys) -> anyhow::Result<Verified> {
         if line.torn && lines.peek().is_none() {
             verified.notes.push(format!("{} is incomplete, as after a crash", line.place()));
         } else {
-            let pruned = verified.lines == 0 && line.file != read::path(folder, 1);
+            let pruned = verified.lines == 0 && line.file != crate::numbered::path(folder, 1);
             if pruned {
                 verified.notes.push(format!("the files before {} are gone", line.file.display()));
             }
@@ -85,7 +86,12 @@ fn check(
         let paired = DeviceKeys { link: link_key, approval: approval_key, party };
         keys.entry(link_key.pin().device_id()).or_insert(paired);
     }
-    if entry.channel == Decider::Device || entry.signature.is_some() {
+    if entry.is_event() && entry.tool == "message" {
+        if let Some(proof) = &entry.message_signature {
+            verified.untied += u64::from(!check_message(&entry, proof, keys)?);
+            verified.signatures += 1;
+        }
+    } else if entry.channel == Decider::Device || entry.signature.is_some() {
         verified.untied += u64::from(!check_signature(&entry, keys)?);
         verified.signatures += 1;
     }
@@ -124,4 +130,26 @@ fn check_signature(entry: &Entry, keys: &Keys) -> anyhow::Result<bool> {
         None => ensure!(entry.masked, "it lacks the request that was signed"),
     }
     Ok(proof.request_head.is_some() && !proof.masked)
+}
+
+/// As [`check_signature`], for a message to a session.
+fn check_message(entry: &Entry, proof: &MessageProof, keys: &Keys) -> anyhow::Result<bool> {
+    #[derive(Deserialize)]
+    struct Message {
+        id: Secret,
+        text: String,
+    }
+    let keys = entry.device.and_then(|device| keys.get(&device));
+    let keys = keys.context("it is signed by a device that was never paired")?;
+    if entry.masked {
+        return Ok(false);
+    }
+    let Message { id, text } =
+        serde_json::from_str(entry.args.get()).context("its message is damaged")?;
+    let session = entry.session.clone().unwrap_or_default();
+    let statement = Instruction { id, nonce: proof.nonce, session, text }.statement(proof.host);
+    if let Err(why) = keys.verify_approval(&statement, &proof.signature) {
+        bail!("its signature is not valid: {why}");
+    }
+    Ok(true)
 }

@@ -5,9 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use sayso_proto::preview::{summary, visible};
-use sayso_proto::{Kind, Outcome};
+use sayso_proto::{Kind, Outcome, session::place};
 use serde_json::{json, value::RawValue};
 
+use super::filter::{Filter, FilterArgs, local_time};
 use super::output;
 use crate::audit::{self, Entry};
 use crate::{config::Home, devices::registry};
@@ -19,7 +20,7 @@ const SHOWN: usize = 50;
 /// Show what was decided, by whom and why
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  sayso audit\n  sayso audit --json | jq 'select(.outcome == \"denied\")'"
+    after_help = "Examples:\n  sayso audit --since 8h --project .\n  sayso audit --json | jq 'select(.outcome == \"denied\")'"
 )]
 pub struct Args {
     #[command(subcommand)]
@@ -27,9 +28,11 @@ pub struct Args {
     /// One JSON object a line, from the first
     #[arg(long, global = true)]
     json: bool,
-    /// Only the last N lines. Without --json, 50
+    /// Only the last N lines. Without --json or --since, 50
     #[arg(long, short = 'n', value_name = "N")]
     last: Option<usize>,
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -43,7 +46,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let home = Home::from_env()?;
     match args.command {
         Some(Command::Verify) => verify(&home, args.json)?,
-        None => list(&home, args.json, args.last.or((!args.json).then_some(SHOWN)))?,
+        None => {
+            let filter = args.filter.resolve(&home)?;
+            let last = args.last.or((!args.json && filter.start.is_none()).then_some(SHOWN));
+            list(&home, &filter, args.json, last)?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -73,7 +80,7 @@ fn verify(home: &Home, json: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn list(home: &Home, json: bool, last: Option<usize>) -> anyhow::Result<()> {
+fn list(home: &Home, filter: &Filter, json: bool, last: Option<usize>) -> anyhow::Result<()> {
     let folder = home.audit_dir();
     let (mut kept, mut entries) = (VecDeque::new(), Vec::new());
     let mut show = |line: audit::Line| match line.entry() {
@@ -87,9 +94,15 @@ fn list(home: &Home, json: bool, last: Option<usize>) -> anyhow::Result<()> {
             Ok(())
         }
     };
+    let is_wanted = |it: Entry| {
+        filter.has_time(&it.time)
+            && filter.has_session(it.session.as_deref(), &it.alias)
+            && filter.has_folder(it.cwd.as_deref())
+    };
     for line in audit::lines(&folder)? {
         match (line?, last) {
             (line, _) if line.torn => {}
+            (line, _) if !filter.is_everything() && !line.entry().map_or(true, is_wanted) => {}
             (line, None) => show(line)?,
             (line, Some(last)) => {
                 kept.push_back(line);
@@ -104,23 +117,23 @@ fn list(home: &Home, json: bool, last: Option<usize>) -> anyhow::Result<()> {
         return Ok(());
     }
     output::table(
-        ["TIME", "ID", "OUTCOME", "BY", "TOOL", "CALL"],
+        ["TIME", "ID", "OUTCOME", "BY", "PROJECT", "TOOL", "CALL"],
         entries.iter().map(row),
-        "Nothing has been decided yet.",
+        if filter.is_everything() { "Nothing has been decided yet." } else { "No line matches." },
     )?;
     suggest(&entries)
 }
 
-fn row(entry: &Entry) -> [String; 6] {
-    let time = entry.time.get(..19).map_or(entry.time.clone(), |it| format!("{it}Z"));
+fn row(entry: &Entry) -> [String; 7] {
     let assumed = if entry.observed { "" } else { " (not observed)" };
     let call =
         if entry.is_event() { entry.reason.clone() } else { summary(entry.kind, &entry.args) };
     [
-        time,
+        local_time(&entry.time),
         entry.id.to_string(),
         entry.outcome.to_string(),
         format!("{}{assumed}", entry.channel),
+        place(entry.project.as_deref().or(entry.cwd.as_deref()), None).unwrap_or("-".into()),
         format!("{}/{}", entry.alias, entry.tool),
         call,
     ]

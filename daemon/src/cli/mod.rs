@@ -1,8 +1,10 @@
 //! The command line: one module a command, each with its `Args` and a `run`.
 
+mod activity;
 mod approve;
 mod ask;
 mod audit;
+mod away;
 mod call;
 mod completions;
 mod config;
@@ -13,6 +15,7 @@ mod deny;
 mod devices;
 mod doctor;
 mod events;
+mod filter;
 mod grants;
 mod harness;
 mod home;
@@ -31,8 +34,10 @@ mod qr;
 mod remote;
 mod rendezvous;
 mod screen;
+mod send;
 pub mod servers;
 mod service;
+mod sessions;
 mod setup;
 pub mod setup_web;
 mod source;
@@ -64,6 +69,11 @@ enum Cli {
     Pending(pending::Args),
     Approve(approve::Args),
     Deny(deny::Args),
+    Sessions(sessions::Args),
+    Activity(activity::Args),
+    Send(send::Args),
+    Away(away::Away),
+    Back(away::Back),
     #[command(subcommand)]
     Remote(remote::Command),
     #[command(subcommand)]
@@ -139,6 +149,11 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Cli::Devices(command) => devices::run(command),
         Cli::Pending(args) => pending::run(args),
         Cli::Approve(args) => approve::run(args),
+        Cli::Sessions(args) => sessions::run(args),
+        Cli::Activity(args) => activity::run(args),
+        Cli::Send(args) => send::run(args),
+        Cli::Away(_) => away::run(true),
+        Cli::Back(_) => away::run(false),
         Cli::Deny(args) => deny::run(args),
         Cli::Remote(command) => remote::run(command),
         Cli::Config(command) => config::run(command),

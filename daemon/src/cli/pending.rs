@@ -46,6 +46,10 @@ struct Entry<'a> {
     loses: &'a [String],
     /// What `approve --always` would write.
     rule: Option<&'a str>,
+    session: Option<&'a str>,
+    session_name: Option<&'a str>,
+    branch: Option<&'a str>,
+    task: Option<&'a str>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -66,7 +70,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else if args.id.is_some() {
         show(&cards[0])?;
     } else {
-        let head = ["ID", "TOOL", "AGE", "EXPIRES", "CONSENT", "RECEIVED", "CALL"];
+        let head = ["ID", "TOOL", "AGE", "EXPIRES", "CONSENT", "RECEIVED", "FROM", "CALL"];
         output::table(head, cards.iter().map(row), "Nothing is waiting.")?;
         if let Some(card) = cards.first() {
             output::line(format_args!(
@@ -80,8 +84,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn show(Card { request, details, expires_in_ms, .. }: &Card) -> anyhow::Result<()> {
     let (id, left) = (request.id, output::span(*expires_in_ms));
+    let from = details.asker(request).map(|asker| format!(" from {asker}")).unwrap_or_default();
     output::line(format_args!(
-        "Request {id}, {left} left: {}",
+        "Request {id}{from}, {left} left: {}",
         Preview::with_details(request, details)
     ))?;
     for (flag, terms) in [("exact", &request.grants.exact), ("session", &request.grants.session)] {
@@ -118,11 +123,17 @@ impl<'a> Entry<'a> {
             grants: &request.grants,
             loses: &card.details.loses,
             rule: card.details.rule.as_deref(),
+            session: card.details.session.as_deref(),
+            session_name: card.details.session_name.as_deref(),
+            branch: card.details.branch.as_deref(),
+            task: card.details.task.as_deref(),
         }
     }
 }
 
-fn row(Card { request, age_ms, expires_in_ms, consent, received, .. }: &Card) -> [String; 7] {
+fn row(
+    Card { request, details, age_ms, expires_in_ms, consent, received, .. }: &Card,
+) -> [String; 8] {
     let received = match (consent.contains(&Channel::Device), received) {
         (false, _) => "-",
         (true, false) => "no",
@@ -135,6 +146,7 @@ fn row(Card { request, age_ms, expires_in_ms, consent, received, .. }: &Card) ->
         output::span(*expires_in_ms),
         consent.iter().map(|channel| channel.as_str()).collect::<Vec<_>>().join(","),
         received.into(),
+        details.asker(request).unwrap_or("-".into()),
         request.summary(),
     ]
 }

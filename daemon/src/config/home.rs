@@ -60,6 +60,15 @@ impl Home {
         File::options().create(true).append(true).mode(0o600).open(self.log())
     }
 
+    /// In a folder of its own, because a change beside the config has the daemon look at that.
+    pub fn sessions_file(&self) -> PathBuf {
+        self.state("sessions/list.json")
+    }
+
+    pub fn activity_dir(&self) -> PathBuf {
+        self.state("activity")
+    }
+
     pub fn audit_dir(&self) -> PathBuf {
         self.state("audit")
     }

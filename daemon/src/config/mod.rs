@@ -1,5 +1,6 @@
 //! The configuration: `config.toml`, `harness.d`, and a project's `.sayso.toml`.
 
+mod activity;
 mod choice;
 pub mod edit;
 mod file;
@@ -39,6 +40,7 @@ pub struct Config {
     pub servers: BTreeMap<servers::Alias, ServerConfig>,
     pub push: Option<push::PushConfig>,
     pub web: WebConfig,
+    pub activity: activity::ActivityConfig,
     pub harness: BTreeMap<harness::Name, HarnessConfig>,
 }
 

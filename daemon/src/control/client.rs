@@ -207,7 +207,8 @@ impl Client {
         Ok(match self.request(request)? {
             Reply::Answered(answered) => answered.to_string(),
             Reply::Revoked(revoked) => revoked.to_string(),
-            Reply::Paused(paused) => paused.to_string(),
+            Reply::Paused(paused) => paused.describe(&Default::default()),
+            Reply::PausedOnly(paused, only) => paused.describe(&only),
             Reply::GrantsRevoked(1) => "Revoked 1 grant.".into(),
             Reply::GrantsRevoked(count) => format!("Revoked {count} grants."),
             Reply::Metrics(text) | Reply::Done(text) => text,

@@ -18,7 +18,7 @@ use crate::{config::Home, facts};
 const TAG: Tag = Tag(0);
 /// How long the rest of a reply may take once it has begun.
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
-const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
+pub(super) const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
 
 pub enum Caller {
     Script,
@@ -76,7 +76,7 @@ struct Wait<'a> {
     agent: Option<Agent>,
 }
 
-struct Agent {
+pub(super) struct Agent {
     parent: Option<Pid>,
     /// Readable once the agent has signalled that its dialog was answered.
     signals: Option<UnixStream>,
@@ -168,6 +168,10 @@ impl Wait<'_> {
 }
 
 impl Agent {
+    pub fn new(is_cancelled: Box<dyn Fn() -> bool>) -> Self {
+        Self { parent: getppid(), signals: None, is_cancelled }
+    }
+
     fn of(call: &Call, is_cancelled: Box<dyn Fn() -> bool>) -> io::Result<Self> {
         let mut signals = None;
         if call.dialog && call.entry_point.is_prompt() {
@@ -175,11 +179,11 @@ impl Agent {
             signal_hook::low_level::pipe::register(signal_hook::consts::SIGTERM, write)?;
             signals = Some(read);
         }
-        Ok(Self { parent: getppid(), signals, is_cancelled })
+        Ok(Self { signals, ..Self::new(is_cancelled) })
     }
 
     /// A shell may stand between the agent and the hook, so the agent's end of stdout counts too.
-    fn is_gone(&self) -> bool {
+    pub fn is_gone(&self) -> bool {
         let stdout = io::stdout();
         let mut fds = [PollFd::new(&stdout, PollFlags::OUT)];
         let _ = poll(&mut fds, Some(&Timespec::default()));

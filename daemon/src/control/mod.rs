@@ -4,6 +4,7 @@
 mod client;
 pub mod clock;
 mod hold;
+mod report;
 pub mod socket;
 mod start;
 pub mod stream;
@@ -11,6 +12,7 @@ mod watchdog;
 
 pub use self::client::{AgentClient, Client, REPLY_TIMEOUT, unexpected};
 pub use self::hold::{Caller, give_up, hold, retry};
+pub use self::report::{await_instruction, send_report};
 pub use self::start::{installed_program, this_program};
 pub use self::watchdog::{NoFacts, Watchdog};
 

@@ -112,17 +112,38 @@ fn search(folder: &Path, paths: &[String]) -> Option<Vec<String>> {
 }
 
 fn checkout(folder: &Path) -> Option<(PathBuf, PathBuf)> {
-    let top = folder.ancestors().find(|top| top.join(".git").exists())?;
-    let pointer = |file: PathBuf| {
-        let small = fs::metadata(&file).is_ok_and(|it| it.len() <= 4096);
-        small.then(|| files::read_text(&file).ok()?)?
-    };
-    let mut git = top.join(".git");
-    if let Some(link) = pointer(git.clone()) {
-        git = top.join(link.strip_prefix("gitdir:")?.trim());
-    }
-    if let Some(common) = pointer(git.join("commondir")) {
+    let (top, mut git) = git_folder(folder)?;
+    if let Some(common) = pointer(&git.join("commondir")) {
         git.push(common.trim());
     }
     Some((top.to_owned(), git.canonicalize().ok()?))
+}
+
+/// The branch that is checked out in `folder`, or the start of its commit. It is only for showing,
+/// and is read without git, as every hook asks.
+pub fn branch(folder: &str) -> Option<String> {
+    let head = pointer(&git_folder(folder.as_ref())?.1.join("HEAD"))?;
+    match head.trim().strip_prefix("ref: refs/heads/") {
+        // The references are in a reftable.
+        Some(".invalid") => None,
+        Some(name) => Some(name.into()),
+        None => {
+            head.get(..7).filter(|it| it.bytes().all(|it| it.is_ascii_hexdigit())).map(Into::into)
+        }
+    }
+}
+
+/// The top of the checkout that `folder` is in, and that checkout's own git folder.
+fn git_folder(folder: &Path) -> Option<(&Path, PathBuf)> {
+    let top = git::Git::top(folder)?;
+    let git = top.join(".git");
+    match pointer(&git) {
+        Some(link) => Some((top, top.join(link.strip_prefix("gitdir:")?.trim()))),
+        None => Some((top, git)),
+    }
+}
+
+fn pointer(file: &Path) -> Option<String> {
+    let small = fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() <= 4096);
+    small.then(|| files::read_text(file).ok()?)?
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use sayso_host::{Event, Problem, WRITE_TIMEOUT, Write};
 use tokio::sync::oneshot;
 
-use super::Input;
+use super::{Input, Recorder, recorder};
 use crate::config::{ConfigFile, Home, rules};
 use crate::{audit::Writer, devices::registry};
 
@@ -26,6 +26,7 @@ impl Disk {
     pub fn start(
         home: Home,
         log: Writer,
+        recorder: Recorder,
         inputs: tokio::sync::mpsc::Sender<Input>,
     ) -> std::io::Result<Self> {
         let (sender, jobs) = mpsc::channel();
@@ -33,7 +34,7 @@ impl Disk {
         let tell = move |input| drop(inputs.blocking_send(input));
         thread::Builder::new()
             .name("disk".into())
-            .spawn(move || work(&home, log, &jobs, &own, tell))?;
+            .spawn(move || work(&home, log, &recorder, &jobs, &own, tell))?;
         Ok(Self(sender))
     }
 
@@ -53,6 +54,7 @@ impl Disk {
 fn work(
     home: &Home,
     mut log: Writer,
+    recorder: &Recorder,
     jobs: &mpsc::Receiver<Job>,
     own: &mpsc::Sender<Job>,
     tell: impl Fn(Input),
@@ -76,7 +78,17 @@ fn work(
         let wait =
             sync_at.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
         let written = match jobs.recv_timeout(wait) {
-            Ok(Job::Write(write)) => Some(make(home, &mut log, write, &tell)),
+            Ok(Job::Write(write)) => {
+                let line = match &write {
+                    Write::Line(entry) | Write::RetriedLine(entry) => Some(entry.clone()),
+                    _ => None,
+                };
+                let result = make(home, &mut log, write, &tell);
+                if let (Some(entry), Ok(())) = (line, &result) {
+                    recorder.send(recorder::Job::Entry(entry));
+                }
+                Some(result)
+            }
             Ok(Job::SyncFailed(error)) => {
                 log.sync_failed(anyhow::Error::new(error).context("a sync failed"));
                 None

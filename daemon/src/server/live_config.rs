@@ -105,6 +105,7 @@ impl LiveConfig {
             expire_dialogs: policy.expire_dialogs,
             notify_after: policy.notify_after,
             notify_idle: policy.notify_idle,
+            consent: policy.consent.clone(),
             pairing_timeout: link.pairing_timeout,
             rendezvous: link.rendezvous.clone(),
             web_enabled: web.enabled,

@@ -1,14 +1,17 @@
 //! The daemon: the driver of [`sayso_host::Host`]. It hands the host what happens, one event at a
 //! time, and carries out what the host asks for.
 //!
-//! Each client and each device has a task that only moves bytes. The disk has a thread.
+//! Each client and each device has a task that only moves bytes. The disk has two threads: one for
+//! what calls wait for, and one for the rest.
 
+mod agents;
 mod clients;
 mod desktop;
 mod disk;
 mod live_config;
 mod metrics;
 mod network;
+mod recorder;
 mod start;
 mod stopped;
 mod supervision;
@@ -23,6 +26,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use self::clients::{Client, Clients};
+use self::recorder::{Job, Recorder};
 use self::{desktop::Desktop, disk::Disk, live_config::LiveConfig, metrics::Metrics};
 use self::{network::Network, supervision::Supervision};
 pub use self::{start::run, stopped::Stopped};
@@ -37,6 +41,8 @@ const MAX_SLEEP: Duration = Duration::from_secs(5);
 enum Input {
     Connected(ClientId, Client),
     Host(Event),
+    /// What the host asked for has been made ready on another thread.
+    Output(Output),
     FilesChanged,
     /// The daemon has added a rule to the config. With a note for the audit log.
     RuleAdded(String),
@@ -64,6 +70,9 @@ struct Driver {
     clients: Clients,
     network: Network,
     disk: Disk,
+    recorder: Recorder,
+    /// Set while an agent runs.
+    check_agents_at: Option<Instant>,
     supervision: Supervision,
     metrics: Metrics,
     desktop: Desktop,
@@ -80,7 +89,8 @@ impl Driver {
     ) -> Exit {
         loop {
             self.run_host();
-            let timers = [self.host.poll_timeout(), self.config.poll_timeout()];
+            let timers =
+                [self.host.poll_timeout(), self.config.poll_timeout(), self.check_agents_at];
             let retries = [self.network.retry_at, self.supervision.check_at];
             let due = timers.into_iter().chain(retries).flatten().min();
             tokio::select! {
@@ -99,6 +109,7 @@ impl Driver {
         match input {
             Input::Connected(id, client) => self.events.extend(self.clients.insert(id, client)),
             Input::RuleAdded(note) => self.reload(Some(note)),
+            Input::Output(output) => self.send(output),
             Input::FilesChanged => self.config.on_files_changed(),
             Input::Host(Event::Agent(peer, request)) => self.on_agent(peer, request),
             Input::Host(Event::Admin(client, request)) => self.on_admin(client, request),
@@ -111,12 +122,13 @@ impl Driver {
         }
     }
 
-    fn on_agent(&mut self, peer: Peer, request: agent::Request) {
+    fn on_agent(&mut self, peer: Peer, mut request: agent::Request) {
         use agent::Request::{Check, Facts, Submit};
         if let Submit { .. } | Check { .. } | Facts { .. } = request {
             self.config.notice_config_file(&mut self.events);
         }
         if self.clients.admit(peer, &request) {
+            self.identify_agent(peer, &mut request);
             self.events.push_back(Event::Agent(peer, request));
         }
     }
@@ -127,7 +139,7 @@ impl Driver {
             return;
         }
         // These act on more of the config than its policy, or report on it.
-        if let Status | Sync | Pair | PairBrowser { .. } | Ping { .. } = request
+        if let Status | Sync | Send { .. } | Pair | PairBrowser { .. } | Ping { .. } = request
             && !self.config.is_settled(&mut self.events)
         {
             return self.deferred.push((client, request));
@@ -138,6 +150,7 @@ impl Driver {
                 self.send(Output::Admin(client, admin::Reply::Metrics(reply)));
             }
             Reload { note } => self.reload(note.take()),
+            Sessions { .. } | Send { .. } => self.check_agents(false),
             StartSupervisor => {
                 if let Err(error) = self.supervision.start() {
                     let error = admin::Error::Other(format!("{error:#}"));
@@ -193,6 +206,9 @@ impl Driver {
         if self.network.retry_at.is_some_and(|due| due <= now.mono) {
             self.events.push_back(self.network.apply(&self.config));
         }
+        if self.check_agents_at.take_if(|due| *due <= now.mono).is_some() {
+            self.check_agents(false);
+        }
         if self.supervision.check_at.take_if(|due| *due <= now.mono).is_some() {
             self.follow_harnesses();
         }
@@ -219,6 +235,9 @@ impl Driver {
                 self.send(output);
             }
             let Some(event) = self.events.pop_front() else { return };
+            if let Event::Config(_) = event {
+                self.recorder.send(Job::Keep(self.config.current().activity.keep));
+            }
             self.host.handle_event(clock::now(), event);
         }
     }
@@ -244,6 +263,14 @@ impl Driver {
                 tokio::task::spawn_blocking(move || inputs.blocking_send(done()).ok());
             }
             Output::Write(write) => self.disk.write(write),
+            Output::SaveSessions(sessions) => self.recorder.save(sessions),
+            Output::Activity(activity) => _ = self.recorder.send(Job::Activity(activity)),
+            Output::SendActivity(to, session) => _ = self.recorder.send(Job::Send(to, session)),
+            Output::FlushActivity(client) => {
+                if !self.recorder.send(Job::Flush(client)) {
+                    self.send(Output::Admin(client, admin::Reply::Synced));
+                }
+            }
             Output::Listen(listen) => {
                 self.network.wanted = *listen;
                 self.events.push_back(self.network.apply(&self.config));
@@ -279,10 +306,11 @@ impl Driver {
             self.run_host();
         }
         drop(inputs);
-        let Self { home, clients, network, disk, .. } = self;
+        let Self { home, clients, network, disk, recorder, .. } = self;
         let farewells = futures_util::future::join_all(clients.dismiss());
         drop(network);
         disk.close().await;
+        recorder.close().await;
         if exit == Exit::Stop && !is_displaced {
             let _ = tokio::task::spawn_blocking(move || crate::supervisor::stop(&home)).await;
         }

@@ -96,6 +96,8 @@ impl Network {
         use sayso_host::Push::*;
         match event {
             Offered { id, offer, online } => self.push.offered(id, &offer, online),
+            Notice { id, online } => self.push.notice(id, online),
+            NoticeReceived(id) => self.push.notice_received(id),
             Received(id, device) => self.push.received(id, device),
             Ended(id) => self.push.ended(id),
             Disconnected(device) => self.push.disconnected(device),

@@ -13,8 +13,8 @@ use tokio::sync::mpsc;
 use tracing_subscriber::fmt::writer::{BoxMakeWriter, MakeWriterExt};
 
 use super::{
-    Clients, Desktop, Disk, Driver, Input, LiveConfig, Metrics, Network, Signals, Supervision,
-    clients,
+    Clients, Desktop, Disk, Driver, Input, LiveConfig, Metrics, Network, Recorder, Signals,
+    Supervision, clients,
 };
 use crate::config::{Home, expand_home, files};
 use crate::control::socket::{self, Bound, Socket};
@@ -147,6 +147,13 @@ impl Driver {
                 "sayso doctor",
             );
         }
+        let (recorder, sessions) =
+            Recorder::start(home, config.current().activity.keep, inputs.clone())?;
+        let sessions = sessions.unwrap_or_else(|error| {
+            let why = format!("the sessions are not saved, which blocks no call: {error:#}");
+            events.push_back(Event::Problem(Problem::Sessions, Some(why)));
+            Default::default()
+        });
         config.report_fault(&mut events);
         config.on_new_config(None, &mut events);
         let about = Status {
@@ -166,6 +173,8 @@ impl Driver {
             key_file: key_file.display().to_string(),
             has_desktop: desktop.is_present(),
             allowed,
+            sessions,
+            mask: crate::audit::mask::prose,
             random: rand::make_rng(),
         };
         let mut driver = Self {
@@ -178,13 +187,16 @@ impl Driver {
             deferred: Vec::new(),
             clients: Clients::new(inputs.clone()),
             network,
-            disk: Disk::start(home.clone(), log, inputs.clone())?,
+            disk: Disk::start(home.clone(), log, recorder.clone(), inputs.clone())?,
+            recorder,
+            check_agents_at: None,
             supervision: Supervision::new(home),
             metrics: Metrics::new(),
             desktop,
             inputs,
         };
         driver.follow_harnesses();
+        driver.check_agents(true);
         Ok(driver)
     }
 }

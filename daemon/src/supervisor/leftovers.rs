@@ -1,7 +1,6 @@
 //! Ends the process group that a killed supervisor left behind, and no other: by now its id may belong
 //! to a stranger.
 
-use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -9,6 +8,7 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use serde::{Deserialize, Serialize};
 
 use super::{HARNESS_VAR, STOP_GRACE};
+use crate::process::{HAS_PROC, ps, started, stat};
 
 /// Enough to know a process group again.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,17 +53,6 @@ impl Group {
     }
 }
 
-const HAS_PROC: bool = cfg!(target_os = "linux");
-
-fn started(pid: i32) -> Option<String> {
-    if HAS_PROC {
-        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-        Some(format!("{} {}", boot.trim(), stat(pid)?.get(19)?))
-    } else {
-        Some(ps(&["-o", "lstart=", "-p", &pid.to_string()])).filter(|time| !time.is_empty())
-    }
-}
-
 /// The live processes of a group. A zombie that nobody reaps is not one.
 pub(super) fn members(group: i32) -> Vec<i32> {
     let group = group.to_string();
@@ -95,21 +84,9 @@ fn runs_in(pid: i32, harness: &str) -> bool {
     }
 }
 
-/// The fields of `/proc/PID/stat` from the state on. The name before them can hold anything.
-fn stat(pid: i32) -> Option<Vec<String>> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    Some(stat.rsplit_once(')')?.1.split_whitespace().map(str::to_owned).collect())
-}
-
-fn ps(args: &[&str]) -> String {
-    let output = Command::new("/bin/ps").args(args).env_clear().env("TZ", "UTC").output();
-    output.map(|output| String::from_utf8_lossy(&output.stdout).trim().into()).unwrap_or_default()
-}
-
 #[cfg(test)]
 mod tests {
-    use std::os::unix::process::CommandExt;
+    use std::{os::unix::process::CommandExt, process::Command};
 
     use super::*;
 

@@ -89,7 +89,7 @@ impl Link<'_> {
         let table = lock(&self.supervisor.table);
         let states = table.current.iter().map(|(name, handle)| {
             let (is_attended, problem) = (handle.has_keyboard(), handle.status().problem());
-            (name.to_string(), HarnessState { is_attended, problem })
+            (name.to_string(), HarnessState { is_attended, problem, ..Default::default() })
         });
         states.collect()
     }

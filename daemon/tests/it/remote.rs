@@ -134,7 +134,13 @@ fn messages_go_both_ways_and_notices_are_printed() {
     let mut watching = device.spawn(&["remote", "watch", "--json"]);
     let mut session = host.agent();
     session
-        .send(&Request::OpenSession { id: "s1".into(), agent: "claude".into(), cwd: None })
+        .send(&Request::OpenSession {
+            id: "s1".into(),
+            agent: "claude".into(),
+            cwd: None,
+            is_unregistered: false,
+            process: None,
+        })
         .unwrap();
     assert_eq!(event(&watching, "\"sessions\"")["sessions"][0]["id"], "s1");
     watching.write_line(json!({ "message": "status?" }));

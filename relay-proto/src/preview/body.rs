@@ -31,6 +31,10 @@ pub(super) fn rows(request: &Request, details: &Details) -> Vec<Row> {
             json(&mut rows, 0, "", &args, "");
         }
     }
+    if let Some(task) = &details.task {
+        rows.label("Your last prompt");
+        rows.lines(RowStyle::Prose, task);
+    }
     rows.0
 }
 
@@ -50,7 +54,10 @@ fn own_view(
             let command = args.text("command")?;
             rows.label("Command");
             rows.marked(RowStyle::Code, command, &request.marks);
-            Some(&["command"])
+            let Some(description) = args.text("description") else { return Some(&["command"]) };
+            rows.label("The agent's word for it, not checked");
+            rows.lines(RowStyle::Prose, description);
+            Some(&["command", "description"])
         }
         Kind::Write => {
             let (path, content) = (args.text("file_path")?, args.text("content")?);

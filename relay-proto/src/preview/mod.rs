@@ -3,6 +3,7 @@
 
 mod body;
 mod rows;
+mod session;
 mod visible;
 
 use std::fmt;
@@ -10,6 +11,7 @@ use std::fmt;
 use serde::Serialize;
 
 pub use self::rows::{Row, RowStyle, Span, SpanStyle};
+pub use self::session::{SessionPreview, rough};
 pub use self::visible::{escape, one_line, shorten, visible, visible_lines};
 use crate::{Args, Details, Kind, Question, Request};
 

@@ -42,6 +42,7 @@ impl Host {
                 devices.refuse(id, RefusalCode::Other, DISABLED, &mut self.out);
             }
             self.queue.distrust_devices();
+            browsers.iter().for_each(|key| self.drop_messages_of(key.pin().device_id()));
         }
         self.config = config;
         self.listen();
@@ -106,7 +107,16 @@ impl Host {
                 }
             }
             (AnyFrame::Base(Frame::Message(message)), _) => {
-                self.messages.on_message(from, &device, message, &mut self.out);
+                self.on_unsigned_message(from, &device, message);
+            }
+            (AnyFrame::Instruction(signed), _) => self.on_instruction(from, &device, signed),
+            (AnyFrame::WatchSessions(_), _) => self.watch_sessions(from, &device),
+            (AnyFrame::SetAway(frame), _) => self.set_away(frame.away),
+            (AnyFrame::GetActivity(frame), _) => {
+                self.out.push(Output::SendActivity(from, frame.session));
+            }
+            (AnyFrame::NoticeReceived(receipt), _) if !device.is_on_host() => {
+                self.out.push(Output::Push(Push::NoticeReceived(receipt.id)));
             }
             (AnyFrame::PushSubscription(frame), _) => {
                 if let Some(browser) = &device.browser {

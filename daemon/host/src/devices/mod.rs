@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use sayso_control::DeviceStatus;
 use sayso_proto::frame::{Hello, HostInfo, PushKey, Refusal, RefusalCode};
-use sayso_proto::{AnyFrame, Frame, MIN_VERSION, Pin, PublicKey, rendezvous::Url};
+use sayso_proto::{AnyFrame, DeviceId, Frame, MIN_VERSION, Pin, PublicKey, rendezvous::Url};
 
 use crate::{Config, ConnectionId, Device, Network, Output, Push, Registry, outbox::Outbox};
 
@@ -35,6 +35,7 @@ struct Connection {
     version: Option<u32>,
     /// What it was last told of how to reach this host.
     told: Option<HostInfo>,
+    watches_sessions: bool,
 }
 
 impl Devices {
@@ -74,6 +75,20 @@ impl Devices {
         }
     }
 
+    pub fn watch_sessions(&mut self, id: ConnectionId) {
+        self.connections.entry(id).and_modify(|it| it.watches_sessions = true);
+    }
+
+    pub fn session_watchers(&self) -> Vec<ConnectionId> {
+        self.greeted().filter(|(_, it)| it.watches_sessions).map(|(id, _)| *id).collect()
+    }
+
+    pub fn session_watchers_of(&self, device: DeviceId) -> Vec<ConnectionId> {
+        let mut watchers = self.session_watchers();
+        watchers.retain(|id| self.connections[id].key.pin().device_id() == device);
+        watchers
+    }
+
     pub fn is_any_online(&self, or_on_host: bool) -> bool {
         self.greeted().any(|(_, connection)| or_on_host || !connection.on_host)
     }
@@ -109,8 +124,17 @@ impl Devices {
             self.close(*old, out);
         }
         let on_host = self.registry.find(key.pin()).is_some_and(Device::is_on_host);
-        self.connections
-            .insert(id, Connection { key, relayed, on_host, version: None, told: None });
+        self.connections.insert(
+            id,
+            Connection {
+                key,
+                relayed,
+                on_host,
+                version: None,
+                told: None,
+                watches_sessions: false,
+            },
+        );
     }
 
     pub fn close(&mut self, id: ConnectionId, out: &mut Outbox) {

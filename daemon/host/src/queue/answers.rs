@@ -38,7 +38,7 @@ impl Queue {
         if let Err(why) = keys.verify(&signed, host) {
             return refuse(RefusalCode::BadSignature, &why);
         }
-        let channel = if keys.is_on_host() { Channel::Local } else { Channel::Device };
+        let channel = device.channel();
         if channel == Channel::Device && !pending.is_for_devices() {
             return refuse(
                 RefusalCode::ChannelNotListed,

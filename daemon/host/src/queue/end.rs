@@ -213,11 +213,14 @@ pub(super) fn entry(
         ran: end.ran,
         session: call.session.clone(),
         cwd: call.cwd.clone(),
+        project: call.folder().filter(|it| Some(*it) != call.cwd.as_deref()).map(Into::into),
+        entry_point: Some(call.entry_point),
         kind: call.kind,
         args: call.args.clone(),
         masked: call.lossy,
         device,
         signature,
+        message_signature: None,
         call_key: None,
     }
 }

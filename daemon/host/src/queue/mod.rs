@@ -29,7 +29,7 @@ pub use self::ids::IdSequence;
 pub(crate) use self::join::Trace;
 pub use self::pending::Pending;
 pub use self::state::Queue;
-use crate::{ClientId, Peer, audit::Decider};
+use crate::{ClientId, Peer, activity::Activity, audit::Decider};
 
 /// How many requests can wait at once.
 pub const MAX_PENDING: usize = 10_000;
@@ -69,6 +69,7 @@ pub(crate) struct Settings {
     pub pin: Pin,
     pub timeout: Duration,
     pub expire_dialogs: bool,
+    /// Zero while the person is away.
     pub notify_after: Duration,
     /// A device can answer, other than a browser on the host.
     pub device_paired: bool,
@@ -85,6 +86,7 @@ pub(crate) enum Effect {
     Decided(Waiter, Response),
     /// Policy has no opinion on a call at the gate, so nothing is written.
     Deferred(Peer, Tag),
+    Activity(Activity),
     /// Show the request: it is new, or its times have changed.
     Offer(RequestId),
     /// Get a person's attention.

@@ -83,7 +83,7 @@ impl Queue {
                 self.recent.forget(session);
                 self.gated.forget(|trace| trace.session.as_deref() == Some(session));
             }
-            Progress::Idle => {}
+            Progress::Started | Progress::Instructed | Progress::Blocked | Progress::Idle => {}
         }
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rand::{RngExt, rngs::StdRng};
 use sayso_control::time::{Instant, Now};
+use sayso_control::{Call, Filter};
 use sayso_proto::{Digest, Outcome, RequestId, frame::Resolution};
 
 use super::end::{Commit, EndReason};
@@ -37,7 +38,8 @@ pub struct Queue {
     /// A device has been revoked since the start.
     pub(super) has_revoked: bool,
     pub(super) grants: Grants,
-    pub(super) paused_until: Instant,
+    /// What each covers, and when it ends.
+    pauses: Vec<(Filter, Instant)>,
     pub(super) effects: VecDeque<Effect>,
 }
 
@@ -66,7 +68,7 @@ impl Queue {
             released: VecDeque::new(),
             has_revoked: false,
             grants: Grants::default(),
-            paused_until: Instant::default(),
+            pauses: Vec::new(),
             effects: VecDeque::new(),
         }
     }
@@ -132,19 +134,34 @@ impl Queue {
         self.has_revoked = true;
     }
 
-    pub(crate) fn pause(&mut self, now: Now, length: Duration) {
-        self.paused_until = now.mono + length;
+    /// It replaces the pause that covers the same. A `length` of zero for everything ends them all.
+    pub(crate) fn pause(&mut self, now: Now, length: Duration, only: Filter) {
+        let ends_all = length.is_zero() && only.is_everything();
+        self.pauses.retain(|(own, until)| !ends_all && *own != only && now.mono < *until);
+        self.pauses.push((only, now.mono + length));
     }
 
-    /// How much of a pause is left.
-    pub(crate) fn paused(&self, now: Now) -> Option<Duration> {
-        (now.mono < self.paused_until).then(|| self.paused_until - now.mono)
+    /// Each with how much of it is left.
+    pub(crate) fn pauses(&self, now: Now) -> impl Iterator<Item = (&Filter, Duration)> {
+        let left = self.pauses.iter().map(move |(only, until)| (only, *until - now.mono));
+        left.filter(|(_, left)| !left.is_zero())
+    }
+
+    /// An agent cannot get under a project's pause by going there, nor take it along elsewhere.
+    pub(super) fn is_paused(&self, now: Now, call: &Call) -> bool {
+        let (session, cwd) = (call.session.as_deref(), call.cwd.as_deref());
+        let folders = [call.project.as_deref().or(cwd), cwd];
+        self.pauses(now).any(|(only, _)| folders.iter().all(|it| only.covers(session, *it)))
     }
 
     /// Takes in a change of config, or of who is there to answer.
     pub(crate) fn set(&mut self, now: Now, settings: Settings) {
         if std::mem::replace(&mut self.settings, settings) == self.settings {
             return;
+        }
+        let latest = self.settings.notify_after;
+        for id in self.ids(|it| !it.alerted && it.alert_at > it.opened + latest) {
+            self.change(now, id, |it, _| it.alert_at = now.mono.max(it.opened + latest));
         }
         self.tick(now);
         for id in self.ids(|pending| pending.unseen_deadline.is_some()) {

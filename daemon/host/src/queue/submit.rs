@@ -12,7 +12,7 @@ use super::end::{EndReason, entry};
 use super::join::{self, Consent, Trace, needs_approval_key};
 use super::reports::CALLER_LEFT;
 use super::{Effect, MAX_PENDING, MAX_PENDING_BYTES, Pending, Queue, Submission, Waiter, pending};
-use crate::{Write, audit::Decider};
+use crate::{Write, activity::Activity, audit::Decider};
 
 /// What becomes of a call that has just come in.
 enum Next {
@@ -46,6 +46,13 @@ impl Queue {
         let is_at_gate = call.entry_point == EntryPoint::Gate;
         if passes && is_at_gate && call.dialog {
             self.gated.pass(trace.clone(), &call, asked);
+        }
+        if is_at_gate
+            && let Next::Respond(response @ (Response::Defer | Response::Ask { .. })) = &next
+        {
+            let asked = (*response != Response::Defer).then(|| evaluation.reason.clone());
+            let (time, call) = (now.wall, call.clone().into());
+            self.effects.push_back(Effect::Activity(Activity::Passed { time, call, asked }));
         }
         match (next, waiter) {
             (Next::Respond(Response::Defer), Waiter::Agent(peer, tag)) if is_at_gate => {
@@ -127,7 +134,7 @@ impl Queue {
                     return Next::Respond(response);
                 }
                 let local = evaluation.consent.contains(&Channel::Local);
-                let paused = local && self.paused(now).is_some();
+                let paused = local && self.is_paused(now, call);
                 let in_dialog = call.dialog && local && evaluation.action == Action::Prompt;
                 let full = self.pending.len() >= MAX_PENDING
                     || self.pending_bytes + call.args.get().len() > MAX_PENDING_BYTES;
@@ -242,9 +249,7 @@ impl Queue {
             lossy: call.lossy,
             marks,
             grants: GrantTerms { exact: terms(&exact), session: terms(&family) },
-            expires_at: millis(
-                now.wall.duration_since(std::time::UNIX_EPOCH).unwrap_or_default() + wait,
-            ),
+            expires_at: now.unix_ms().saturating_add(millis(wait)),
             args: call.args.clone(),
         };
         let died = EndReason::unanswered(Outcome::Cancelled, "the daemon died while it waited");

@@ -86,10 +86,7 @@ impl Host {
     }
 
     fn report(&mut self, event: Progress) {
-        self.queue.report(
-            self.now,
-            &Report { alias: "claude".into(), session: "s".into(), cwd: None, event },
-        );
+        self.queue.report(self.now, &Report::new("claude", "s", event));
         self.write();
     }
 

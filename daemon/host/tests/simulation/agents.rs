@@ -236,8 +236,7 @@ impl World<'_> {
     }
 
     fn report(&mut self, session: u8, event: Progress) -> ClientId {
-        let report =
-            Report { alias: "agent".into(), session: session.to_string(), cwd: None, event };
+        let report = Report::new("agent", &session.to_string(), event).into();
         let client = ClientId(self.new_id());
         self.send(Event::Agent(peer(client), Request::Report(report)));
         client

@@ -245,6 +245,10 @@ impl<'a> World<'a> {
             }
             Output::Evaluate(job) => self.send(Event::Evaluated(job.run().into())),
             Output::Push(_) | Output::Alert(_) | Output::Counted { .. } => {}
+            Output::SaveSessions(_)
+            | Output::Activity(_)
+            | Output::FlushActivity(_)
+            | Output::SendActivity(..) => {}
         }
     }
 
@@ -321,6 +325,8 @@ fn start_host(policy: Arc<Policy>, disk: &Disk, now: Now, random: &mut StdRng) -
         key_file: String::new(),
         has_desktop: false,
         allowed: sayso_host::audit::standing_approvals(disk.lines.clone()),
+        sessions: Default::default(),
+        mask: |_| false,
         random: StdRng::from_rng(random),
     };
     let mut host = Host::new(start, now);

@@ -45,7 +45,8 @@ use serde::Deserialize;
 
 pub(crate) use self::command::is_spelling;
 use self::effects::Effect;
-pub(crate) use self::patch::{deletion, patch_acts, patched_files};
+pub use self::patch::patched_files;
+pub(crate) use self::patch::{deletion, patch_acts};
 pub use self::state::Site;
 use self::walk::Walker;
 use crate::lookup::Lookup;

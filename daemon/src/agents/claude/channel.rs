@@ -14,6 +14,7 @@ const NAME: &str = "sayso";
 /// How to start Claude Code so that it takes the server as a channel.
 pub const START: &str = "claude --dangerously-load-development-channels server:sayso";
 
+const DEVELOPMENT: &str = "--dangerously-load-development-channels";
 const PATH: &[&str] = &["mcpServers", NAME];
 const ARGS: [&str; 2] = ["mcp", "--channel"];
 
@@ -53,6 +54,27 @@ pub fn unregister(dry_run: bool) -> anyhow::Result<(PathBuf, bool)> {
             None => Ok(text.to_owned()),
         }
     })
+}
+
+/// Whether `words` start a Claude Code that takes no channel of sayso's. It then drops messages
+/// without a word, so its command line is the only sign.
+pub fn is_left_out(words: &[String]) -> bool {
+    let is_claude = |word: &String| {
+        word.rsplit('/').next() == Some("claude")
+            || word.contains("/claude-code/")
+            || word.contains("/claude/versions/")
+    };
+    let is_printing = words.iter().any(|it| it == "-p" || it == "--print");
+    let mut flag = "";
+    for word in words {
+        if word.starts_with('-') {
+            flag = word.split('=').next().unwrap_or_default();
+        }
+        if word.contains(NAME) && (flag == "--channels" || (flag == DEVELOPMENT && !is_printing)) {
+            return false;
+        }
+    }
+    words.iter().take(2).any(is_claude)
 }
 
 fn is_own(entry: &Value) -> bool {

@@ -6,7 +6,8 @@ mod switches;
 
 use std::path::PathBuf;
 
-use sayso_control::{Call, EntryPoint, agent::Response};
+use sayso_control::agent::{Progress, Response};
+use sayso_control::{Call, EntryPoint};
 use sayso_policy::{Profile, ToolUse};
 use sayso_proto::{Json, Kind, Question, preview::visible};
 use serde::Deserialize;
@@ -14,7 +15,7 @@ use serde_json::value::RawValue;
 
 pub use self::switches::{Gate, gate};
 use super::servers::{Dialect, Syntax, UserFile};
-use super::{Agent, Input, Moment, folder, hook_groups::HookGroups, refusal};
+use super::{Agent, Input, Moment, Words, folder, hook_groups::HookGroups, refusal};
 
 pub static AGENT: Agent = Agent {
     name: "claude",
@@ -37,7 +38,10 @@ pub static AGENT: Agent = Agent {
         ("PostToolUse", Moment::Ran),
         ("PostToolUseFailure", Moment::Ran),
         ("Stop", Moment::Stopped),
+        ("StopFailure", Moment::Stopped),
         ("Notification", Moment::Notification),
+        ("SessionStart", Moment::Started),
+        ("UserPromptSubmit", Moment::Instructed),
         ("SessionEnd", Moment::SessionEnded),
     ],
     kinds: &[
@@ -52,6 +56,8 @@ pub static AGENT: Agent = Agent {
     read_only: &["Read", "Glob", "Grep", "LS", "LSP", "NotebookRead", "ToolSearch"],
     project,
     answer,
+    // It tells its model that a stop hook's words are not the user's.
+    instruct: None,
     default_timeout: 600,
     installer: &HookGroups { timeout_unit: 1, blocks_on_failure: true, reads_comments: false },
     has_channel: true,
@@ -97,6 +103,9 @@ struct Event<'a> {
     tool_use_id: Option<String>,
     notification_type: Option<String>,
     mcp_server: Option<McpServer>,
+    prompt: Option<Words>,
+    last_assistant_message: Option<Words>,
+    session_title: Option<Words>,
 }
 
 #[derive(Deserialize)]
@@ -119,7 +128,14 @@ pub(super) fn parse(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
             // A subagent may be in the background, where no dialog is drawn while a hook runs.
             && event.agent_id.is_none(),
         plan_mode: mode == Some("plan"),
-        is_idle: event.notification_type.as_deref() == Some("idle_prompt"),
+        notified: match event.notification_type.as_deref() {
+            Some("idle_prompt") => Some(Progress::Idle),
+            Some("permission_prompt" | "elicitation_dialog") => Some(Progress::Blocked),
+            _ => None,
+        },
+        prompt: event.prompt,
+        last_message: event.last_assistant_message,
+        session_name: event.session_title,
         event: event.hook_event_name,
         session: event.session_id,
         subagent: event.agent_id,

@@ -6,7 +6,8 @@ mod transcript;
 use std::path::PathBuf;
 
 use percent_encoding::percent_decode_str;
-use sayso_control::{Call, agent::Response};
+use sayso_control::Call;
+use sayso_control::agent::{Progress, Response};
 use sayso_policy::{Profile, ToolUse, strings};
 use sayso_proto::{Json, Kind};
 use serde::Deserialize;
@@ -14,7 +15,7 @@ use serde_json::{json, value::RawValue};
 
 use self::transcript::Transcript;
 use super::servers::{Dialect, Syntax, UserFile};
-use super::{Agent, Input, Moment, claude, folder, hook_groups::HookGroups, refusal};
+use super::{Agent, Input, Moment, Words, claude, folder, hook_groups::HookGroups, refusal};
 
 pub static AGENT: Agent = Agent {
     name: "gemini",
@@ -37,6 +38,9 @@ pub static AGENT: Agent = Agent {
     events: &[
         ("BeforeTool", Moment::Gate),
         ("AfterAgent", Moment::Stopped),
+        ("Notification", Moment::Notification),
+        ("SessionStart", Moment::Started),
+        ("BeforeAgent", Moment::Instructed),
         ("SessionEnd", Moment::SessionEnded),
     ],
     kinds: &[
@@ -59,6 +63,7 @@ pub static AGENT: Agent = Agent {
             Some(json!({ "decision": "deny", "reason": refusal(reason) }).to_string())
         }
     },
+    instruct: Some(super::block_stop),
     default_timeout: 60,
     installer: &HookGroups { timeout_unit: 1000, blocks_on_failure: false, reads_comments: true },
     has_channel: false,
@@ -96,6 +101,9 @@ struct Event<'a> {
     #[serde(borrow)]
     tool_input: Option<&'a RawValue>,
     mcp_context: Option<McpContext>,
+    notification_type: Option<String>,
+    prompt: Option<Words>,
+    prompt_response: Option<Words>,
 }
 
 #[derive(Deserialize)]
@@ -113,6 +121,10 @@ fn parse(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
         tool: event.tool_name,
         mcp: event.mcp_context.map(|it| (it.server_name, it.tool_name)),
         args: event.tool_input,
+        notified: (event.notification_type.as_deref() == Some("ToolPermission"))
+            .then_some(Progress::Blocked),
+        prompt: event.prompt,
+        last_message: event.prompt_response,
         ..Input::default()
     })
 }

@@ -6,7 +6,7 @@ use anyhow::Context;
 use serde_json::{Value, json};
 
 use super::HookGroups;
-use crate::agents::{Agent, Moment};
+use crate::agents::{Agent, Moment, settings::State};
 use crate::config::Home;
 
 /// Longer than any request stays open, in seconds.
@@ -103,8 +103,31 @@ pub(super) fn wanted(
             // With `exec`, the agent's signal reaches sayso and not a shell.
             Moment::Prompt => add(None, waiting(format!("exec {wait}"))),
             // A status of 2 would keep the agent from stopping.
+            Moment::Stopped if agent.instruct.is_some() => {
+                add(None, waiting(format!("{wait} || true")));
+            }
             _ => add(None, json!({ "type": "command", "command": format!("{run} || true") })),
         }
     }
     Ok(hooks)
+}
+
+/// How the hooks that were `found` stand to those that are `wanted`.
+pub(super) fn compare(agent: &Agent, found: &[&Hook], wanted: &[Hook]) -> State {
+    let agree = |counts: &dyn Fn(&Hook) -> bool| {
+        let wanted = Vec::from_iter(wanted.iter().filter(|hook| counts(hook)));
+        wanted.len() == found.iter().filter(|hook| counts(hook)).count()
+            && wanted.iter().all(|hook| found.contains(hook))
+    };
+    let gates = |hook: &Hook| {
+        let moment = agent.events.iter().find(|(event, _)| *event == hook.event);
+        moment.is_none_or(|(_, moment)| {
+            matches!(moment, Moment::Gate | Moment::Prompt | Moment::Ran | Moment::SessionEnded)
+        })
+    };
+    match (agree(&gates), agree(&|_| true)) {
+        (_, true) => State::Installed,
+        (true, false) => State::LacksEvents,
+        (false, false) => State::Stale,
+    }
 }

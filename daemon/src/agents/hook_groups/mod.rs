@@ -30,19 +30,22 @@ impl Installer for HookGroups {
         let is_this = first.program.is_absolute()
             && files::resolve(&first.program) == files::resolve(&target.program);
         let program = if is_this { &first.program } else { &target.program };
-        let are_as_written = |home| {
+        let wanted = |home| {
             let target = Installed { program: program.clone(), home };
-            let wanted = entries::wanted(self, file.agent, &target, &file.path)?;
-            let same = found.len() == wanted.len()
-                && wanted.iter().all(|wanted| found.iter().any(|(_, found)| found == wanted));
-            anyhow::Ok(same && !file.marked)
+            entries::wanted(self, file.agent, &target, &file.path)
         };
-        Ok(if are_as_written(Some(target.home.clone()))? {
-            State::Installed
-        } else if target.home.config_dir != target.home.state_dir && are_as_written(None)? {
-            State::WithoutHome
-        } else {
-            State::Stale
+        let found = Vec::from_iter(found.iter().map(|(_, hook)| hook));
+        let named = wanted(Some(target.home.clone()))?;
+        let may_lack_home = target.home.config_dir != target.home.state_dir;
+        Ok(match (entries::compare(file.agent, &found, &named), file.marked) {
+            (_, true) => State::Stale,
+            (State::Stale, _) if may_lack_home => {
+                match entries::compare(file.agent, &found, &wanted(None)?) {
+                    State::Stale => State::Stale,
+                    _ => State::WithoutHome,
+                }
+            }
+            (state, _) => state,
         })
     }
 

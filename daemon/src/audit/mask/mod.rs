@@ -58,7 +58,7 @@ pub fn summary(request: &Request) -> String {
 }
 
 /// `None` if there is nothing to mask.
-fn args(kind: Kind, args: &Args) -> Option<Args> {
+pub fn args(kind: Kind, args: &Args) -> Option<Args> {
     for mask in [MASK, SHORT_MASK] {
         let mut json = args.json();
         if !(Masker { kind, mask }).json(&mut json, Field::default()) {

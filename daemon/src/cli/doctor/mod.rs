@@ -122,8 +122,12 @@ fn hooks(target: &Target, status: Option<&Status>) -> Vec<Finding> {
                 Level::Failed.of(name, format!("its hooks are switched off, because {why}"))
             }
             (Ok(State::WithoutHome), _) => {
-                Level::Warning.of(name, format!("its hooks do not name sayso's home: {setup}"))
+                Level::Warning.of(name, format!("its hooks do not name sayso's home: {setup}, which would also add any new events"))
             }
+            (Ok(State::LacksEvents), _) => Level::Warning.of(
+                name,
+                format!("its hooks gate, and `sayso setup {name}` would add the events that follow its sessions and take replies"),
+            ),
             (Ok(State::Installed), _) => {
                 // Only a call shows that the agent has loaded them.
                 let called = match status.map(|it| it.gated_ms_ago.get(name)) {

@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use sayso_proto::{DeviceId, RequestId, frame::Offer};
+use sayso_proto::{DeviceId, RequestId, Secret, frame::Offer};
 use tokio::sync::{Notify, mpsc};
 use tokio::time::timeout_at;
 use tokio_util::task::AbortOnDropHandle;
@@ -33,6 +33,7 @@ use schedule::{Kind, Recipient, Schedule, Wakeup};
 
 /// A push service keeps a wake-up until the last request expires, and for at least this long.
 const SHORTEST_TTL: Duration = Duration::from_secs(60);
+const NOTICE_TTL: Duration = Duration::from_hours(1);
 
 /// Follows the requests that devices may answer. It sends nothing until it has a recipient.
 pub struct Push {
@@ -96,7 +97,8 @@ impl Push {
                 && sender.quiet_until.is_none_or(|until| until <= Instant::now())
             {
                 sender.last = None;
-                let (shared, wakeup) = (self.shared.clone(), Wakeup { id, kind: Kind::First });
+                let (shared, wakeup) =
+                    (self.shared.clone(), Wakeup { id: Some(id), kind: Kind::First });
                 tokio::spawn(async move {
                     shared.attempt(to, &service, wakeup, |schedule| schedule.add(to)).await;
                     shared.changed.notify_waiters();
@@ -112,6 +114,14 @@ impl Push {
             let times = (after(offer.alert_in_ms), after(offer.expires_in_ms));
             schedule.offered(id, times, online, now);
         });
+    }
+
+    pub fn notice(&self, id: Secret, online: bool) {
+        self.change(|schedule, now| schedule.notice(id, online, now));
+    }
+
+    pub fn notice_received(&self, id: Secret) {
+        self.change(|schedule, _| schedule.notice_received(id));
     }
 
     pub fn received(&self, id: RequestId, device: DeviceId) {
@@ -170,7 +180,8 @@ impl Shared {
             Service::Web(push) => {
                 let expiry = self.lock().schedule.last_expiry();
                 let left = expiry.map(|at| at.saturating_duration_since(Instant::now()));
-                push.publish(wakeup, left.unwrap_or_default().max(SHORTEST_TTL)).await
+                let shortest = if wakeup.kind == Kind::Notice { NOTICE_TTL } else { SHORTEST_TTL };
+                push.publish(wakeup, left.unwrap_or_default().max(shortest)).await
             }
         };
         self.lock().record(to, service, result, settle);

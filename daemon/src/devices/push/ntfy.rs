@@ -14,7 +14,10 @@ pub async fn publish(config: &PushConfig, wakeup: Wakeup) -> Result<(), Failure>
             .post(config.ntfy.url().clone())
             .header("Title", "sayso")
             .header("Priority", "high")
-            .header("Click", format!("sayso://request?id={}", wakeup.id))
+            .header(
+                "Click",
+                wakeup.id.map_or("sayso://request".into(), |id| format!("sayso://request?id={id}")),
+            )
             .body(wakeup.kind.words());
         Ok(match &config.token {
             Some(token) => request.bearer_auth(token),

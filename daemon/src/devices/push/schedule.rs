@@ -3,11 +3,13 @@
 //! A request is owed a wake-up at its alert time, and one reminder before it expires, unless a
 //! connected device holds it. One wake-up pays everything that is owed. Each recipient is paid by
 //! itself, so that one which fails neither delays nor repeats the wake-ups of another.
+//!
+//! A notice is owed one wake-up, unless a device says in time that it has it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
-use sayso_proto::{DeviceId, RequestId};
+use sayso_proto::{DeviceId, RequestId, Secret};
 
 /// How long a connected device has to send its receipt.
 const RECEIPT_WITHIN: Duration = Duration::from_secs(3);
@@ -20,14 +22,16 @@ const LAST_RETRY: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
+    Notice,
     First,
     Reminder,
 }
 
 impl Kind {
-    /// The words are fixed, so that a wake-up says nothing of the request.
+    /// The words are fixed, so that a wake-up says nothing of the work.
     pub fn words(self) -> &'static str {
         match self {
+            Self::Notice => "There is news of a session.",
             Self::First => "A request is waiting for your answer.",
             Self::Reminder => "A request is about to expire.",
         }
@@ -42,7 +46,8 @@ pub enum Recipient {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Wakeup {
-    pub id: RequestId,
+    /// A notice has none.
+    pub id: Option<RequestId>,
     pub kind: Kind,
 }
 
@@ -50,14 +55,17 @@ pub struct Wakeup {
 pub struct Schedule {
     requests: HashMap<RequestId, Entry>,
     timers: BTreeSet<(Instant, RequestId, Kind)>,
+    /// When each is due.
+    notices: BTreeMap<Secret, Instant>,
     outboxes: BTreeMap<Recipient, Outbox>,
 }
 
 #[derive(Default)]
 struct Outbox {
     owed: BTreeMap<RequestId, Kind>,
+    owes_notice: bool,
     /// For each kind, until when the last wake-up stands in for it.
-    covered: [Option<Instant>; 2],
+    covered: [Option<Instant>; 3],
     backoff: Option<Duration>,
     retry_at: Option<Instant>,
 }
@@ -68,8 +76,8 @@ struct Entry {
     /// The connected devices that have sent a receipt.
     holders: BTreeSet<DeviceId>,
     /// For each kind, when it is due, and whether it has been dealt with for good.
-    due: [Option<Instant>; 2],
-    done: [bool; 2],
+    due: [Option<Instant>; 3],
+    done: [bool; 3],
 }
 
 impl Schedule {
@@ -93,7 +101,7 @@ impl Schedule {
         now: Instant,
     ) {
         let holders = BTreeSet::new();
-        let new = Entry { alert_at, expires_at, holders, due: [None; 2], done: [false; 2] };
+        let new = Entry { alert_at, expires_at, holders, due: [None; 3], done: [false; 3] };
         let entry = self.requests.entry(id).or_insert(new);
         (entry.alert_at, entry.expires_at) = (alert_at, expires_at);
         entry.holders.clear();
@@ -103,6 +111,19 @@ impl Schedule {
         self.set(id, Kind::Reminder, Some(expires_at - lead));
     }
 
+    pub fn notice(&mut self, id: Secret, online: bool, now: Instant) {
+        if !self.outboxes.is_empty() {
+            self.notices.insert(id, if online { now + RECEIPT_WITHIN } else { now });
+        }
+    }
+
+    pub fn notice_received(&mut self, id: Secret) {
+        self.notices.remove(&id);
+        for outbox in self.outboxes.values_mut() {
+            (outbox.owes_notice, outbox.covered[Kind::Notice as usize]) = (false, None);
+        }
+    }
+
     pub fn received(&mut self, id: RequestId, device: DeviceId, now: Instant) {
         let Some(entry) = self.requests.get_mut(&id) else { return };
         entry.holders.insert(device);
@@ -110,7 +131,7 @@ impl Schedule {
         entry.done[Kind::First as usize] |= now >= entry.alert_at;
         for outbox in self.outboxes.values_mut() {
             outbox.owed.remove(&id);
-            outbox.covered = [None; 2];
+            outbox.covered = [None; 3];
         }
     }
 
@@ -135,7 +156,7 @@ impl Schedule {
             outbox.owed.remove(&id);
             // Whoever answered the last one has no reason to look at its wake-up.
             if self.requests.is_empty() {
-                outbox.covered = [None; 2];
+                outbox.covered = [None; 3];
             }
         }
     }
@@ -155,20 +176,30 @@ impl Schedule {
                 }
             }
         }
+        if self.notices.extract_if(.., |_, at| *at <= now).count() > 0 {
+            for outbox in self.outboxes.values_mut() {
+                let covered = outbox.covered[Kind::Notice as usize];
+                outbox.owes_notice |= covered.is_none_or(|until| until <= now);
+            }
+        }
         let outbox = self.outboxes.get_mut(&to)?;
         outbox.retry_at.take_if(|at| *at <= now);
         if outbox.retry_at.is_some() {
             return None;
         }
-        let (&id, &kind) = outbox.owed.iter().max_by_key(|(_, kind)| **kind)?;
-        Some(Wakeup { id, kind })
+        match outbox.owed.iter().max_by_key(|(_, kind)| **kind) {
+            Some((&id, &kind)) => Some(Wakeup { id: Some(id), kind }),
+            None => outbox.owes_notice.then_some(Wakeup { id: None, kind: Kind::Notice }),
+        }
     }
 
     /// When to [`Schedule::poll`] again, after a poll that gave nothing, if nothing else happens.
     pub fn next(&self, to: Recipient) -> Option<Instant> {
         let outbox = self.outboxes.get(&to)?;
-        let retry = if outbox.owed.is_empty() { None } else { outbox.retry_at };
-        self.timers.first().map(|(at, ..)| *at).into_iter().chain(retry).min()
+        let retry =
+            if outbox.owed.is_empty() && !outbox.owes_notice { None } else { outbox.retry_at };
+        let request = self.timers.first().map(|(at, ..)| *at);
+        self.notices.values().copied().chain(request).chain(retry).min()
     }
 
     /// When the last of the waiting requests expires.
@@ -181,7 +212,7 @@ impl Schedule {
         // A reminder may have come due while a first wake-up was on its way.
         outbox.owed.retain(|_, kind| *kind > wakeup.kind);
         outbox.covered[..=wakeup.kind as usize].fill(Some(now + BURST));
-        outbox.backoff = None;
+        (outbox.backoff, outbox.owes_notice) = (None, false);
     }
 
     /// `retry_after` is how long the service asked to be left alone.
@@ -328,7 +359,7 @@ mod tests {
     fn each_recipient_is_paid_by_itself() {
         let (start, id, browser) = (Instant::now(), RequestId([1; 3]), Browser(PHONE));
         let at = |seconds| start + Duration::from_secs(seconds);
-        let [first, reminder] = [First, Reminder].map(|kind| Wakeup { id, kind });
+        let [first, reminder] = [First, Reminder].map(|kind| Wakeup { id: Some(id), kind });
         let mut schedule = Schedule::default();
         schedule.add(Ntfy);
         schedule.add(browser);

@@ -45,7 +45,7 @@ impl WebPush {
             "notification": {
                 "title": "sayso",
                 "body": wakeup.kind.words(),
-                "navigate": app.request_link(wakeup.id),
+                "navigate": wakeup.id.map_or(app.to_string(), |id| app.request_link(id)),
             },
         });
         let request = |client: Client| {

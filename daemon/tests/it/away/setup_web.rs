@@ -112,7 +112,16 @@ fn leaving_an_origin_names_the_browsers_that_were_paired_on_it() {
         let browser = Some(Browser { party: app.relying_party(), app });
         let (name, paired_at) = (name.into(), String::new());
         let (link_key, approval_key, hardware, revoked_at) = (key, key, false, None);
-        Device { name, link_key, approval_key, hardware, paired_at, revoked_at, browser }
+        Device {
+            name,
+            link_key,
+            approval_key,
+            hardware,
+            paired_at,
+            revoked_at,
+            browser,
+            signs_messages: false,
+        }
     };
     let devices = vec![
         browser(&[4; 65], "phone\u{1b}[2J", "https://a.example"),

@@ -1,0 +1,164 @@
+//! The thread that writes the activity log and the sessions. No call waits for it: when it is
+//! behind, lines are dropped.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+use std::{io, thread};
+
+use sayso_control::{admin, time::millis};
+use sayso_host::activity::Activity;
+use sayso_host::{ClientId, ConnectionId, Event, Output, Problem, StoredSessions};
+use sayso_proto::{AnyFrame, session};
+use tokio::sync::oneshot;
+
+use super::Input;
+use crate::activity::{self, Line, Lines, Log};
+use crate::audit::Entry;
+use crate::config::{Home, files::Stored};
+
+const BACKLOG: usize = 1024;
+/// Changes to the sessions that come closer together than this are saved in one write.
+const SAVE_INTERVAL: Duration = Duration::from_millis(200);
+/// How many calls a device is sent, and in how many of the last files they are looked for.
+const SHOWN: (usize, usize) = (50, 16);
+
+impl Stored for StoredSessions {
+    const VERSION: u32 = 1;
+}
+
+pub(super) enum Job {
+    Entry(Box<Entry>),
+    Activity(Activity),
+    Keep(Duration),
+    Flush(ClientId),
+    Send(ConnectionId, String),
+    SessionsChanged,
+    Close(oneshot::Sender<()>),
+}
+
+#[derive(Clone)]
+pub(super) struct Recorder {
+    jobs: mpsc::SyncSender<Job>,
+    /// Apart from the jobs, so that the latest is never dropped.
+    sessions: Arc<Mutex<Option<StoredSessions>>>,
+}
+
+struct Worker {
+    home: Home,
+    log: Log,
+    lines: Lines,
+    /// False if the file could not be read, and so must be left alone.
+    may_save: bool,
+    is_unsaved: bool,
+    failing: [bool; 2],
+    inputs: tokio::sync::mpsc::Sender<Input>,
+}
+
+impl Recorder {
+    /// Also gives the sessions of the last daemon.
+    pub fn start(
+        home: &Home,
+        keep: Duration,
+        inputs: tokio::sync::mpsc::Sender<Input>,
+    ) -> io::Result<(Self, anyhow::Result<StoredSessions>)> {
+        let stored = StoredSessions::load(&home.sessions_file()).map(Option::unwrap_or_default);
+        let (jobs, queue) = mpsc::sync_channel(BACKLOG);
+        let own = Self { jobs, sessions: Arc::default() };
+        let (home, latest, may_save) = (home.clone(), own.sessions.clone(), stored.is_ok());
+        let mut lines = Lines::default();
+        lines.sessions = stored.as_ref().cloned().unwrap_or_default();
+        thread::Builder::new().name("recorder".into()).spawn(move || {
+            let log = Log::new(home.activity_dir(), keep);
+            let (is_unsaved, failing) = Default::default();
+            Worker { home, log, lines, may_save, is_unsaved, failing, inputs }.run(&queue, &latest);
+        })?;
+        Ok((own, stored))
+    }
+
+    /// False if it was dropped.
+    pub fn send(&self, job: Job) -> bool {
+        self.jobs.try_send(job).is_ok()
+    }
+
+    pub fn save(&self, sessions: StoredSessions) {
+        *self.sessions.lock().unwrap_or_else(PoisonError::into_inner) = Some(sessions);
+        self.send(Job::SessionsChanged);
+    }
+
+    pub async fn close(self) {
+        let (closed, done) = oneshot::channel();
+        self.send(Job::Close(closed));
+        let _ = tokio::time::timeout(Duration::from_secs(2), done).await;
+    }
+}
+
+impl Worker {
+    fn run(mut self, jobs: &mpsc::Receiver<Job>, latest: &Mutex<Option<StoredSessions>>) {
+        let (mut save_at, mut pruned_at) = (Instant::now(), Instant::now());
+        loop {
+            let prune_at = pruned_at + self.log.period().max(Duration::from_mins(1));
+            let due = if self.is_unsaved { save_at.min(prune_at) } else { prune_at };
+            let job = jobs.recv_timeout(due.saturating_duration_since(Instant::now()));
+            if let Some(sessions) = latest.lock().unwrap_or_else(PoisonError::into_inner).take() {
+                (self.lines.sessions, self.is_unsaved) = (sessions, self.may_save);
+            }
+            let is_urgent = matches!(job, Ok(Job::Flush(_) | Job::Close(_)));
+            if self.is_unsaved && (is_urgent || save_at <= Instant::now()) {
+                let saved = self.lines.sessions.save(&self.home.sessions_file());
+                self.report(Problem::Sessions, saved);
+                (self.is_unsaved, save_at) = (false, Instant::now() + SAVE_INTERVAL);
+            }
+            if prune_at <= Instant::now() {
+                self.log.prune();
+                pruned_at = Instant::now();
+            }
+            match job {
+                Ok(Job::Entry(entry)) => self.append(self.lines.of_entry(&entry)),
+                Ok(Job::Activity(activity)) => self.append(Some(self.lines.of_activity(activity))),
+                Ok(Job::Keep(keep)) => self.log.set_keep(keep),
+                Ok(Job::Flush(client)) => self.tell(Output::Admin(client, admin::Reply::Synced)),
+                Ok(Job::Send(to, session)) => {
+                    self.tell(Output::Frame(to, self.activity_of(session)))
+                }
+                Ok(Job::SessionsChanged) | Err(RecvTimeoutError::Timeout) => {}
+                Ok(Job::Close(closed)) => return drop(closed),
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+        }
+    }
+
+    fn append(&mut self, line: Option<Line>) {
+        if let Some(line) = line {
+            let written = self.log.append(&line);
+            self.report(Problem::Activity, written);
+        }
+    }
+
+    fn report(&mut self, problem: Problem, result: anyhow::Result<()>) {
+        let is_log = problem == Problem::Activity;
+        if std::mem::replace(&mut self.failing[usize::from(is_log)], result.is_err())
+            != result.is_err()
+        {
+            let what =
+                if is_log { "activity is not recorded" } else { "the sessions are not saved" };
+            let why = result.err().map(|error| format!("{what}, which blocks no call: {error:#}"));
+            let _ = self.inputs.blocking_send(Input::Host(Event::Problem(problem, why)));
+        }
+    }
+
+    fn tell(&self, output: Output) {
+        let _ = self.inputs.blocking_send(Input::Output(output));
+    }
+
+    fn activity_of(&self, session: String) -> AnyFrame {
+        let is_own = |it: &activity::Record| it.session.as_ref() == Some(&session);
+        let calls = activity::latest(&self.home.activity_dir(), SHOWN.0, SHOWN.1, is_own);
+        let calls = calls.unwrap_or_default().into_iter().map(|(time, call)| {
+            let time = humantime::parse_rfc3339(&time).unwrap_or(SystemTime::now());
+            let (age_ms, ending) = (millis(time.elapsed().unwrap_or_default()), call.ending());
+            session::ActivityLine { age_ms, tool: call.tool, summary: call.summary, ending }
+        });
+        AnyFrame::Activity(session::Activity { calls: calls.collect(), session })
+    }
+}

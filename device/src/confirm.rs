@@ -81,6 +81,7 @@ pub struct Confirm {
     pending: Pending,
     preview: Preview,
     rule: Option<String>,
+    asker: Option<String>,
     /// For each row, whether the person has had the chance to see it.
     shown: Vec<bool>,
     settles_at: Duration,
@@ -93,7 +94,21 @@ impl Confirm {
     pub fn new(pending: Pending, details: &Details) -> Self {
         let preview = Preview::with_details(&pending.request, details);
         let (shown, rule) = (vec![false; preview.rows.len()], details.rule.clone());
-        Self { pending, preview, rule, shown, settles_at: Duration::MAX, state: CardState::Waiting }
+        let asker = details.asker(&pending.request);
+        Self {
+            pending,
+            preview,
+            rule,
+            asker,
+            shown,
+            settles_at: Duration::MAX,
+            state: CardState::Waiting,
+        }
+    }
+
+    /// Who is asking, such as "fix-login · shop (main)", for the head of the screen.
+    pub fn asker(&self) -> Option<String> {
+        self.asker.clone()
     }
 
     /// The lines that [`Confirm::approve_always`] adds to the host's config, if it is on offer.

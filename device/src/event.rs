@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sayso_proto::frame::{Message, Notice, Refusal};
 use sayso_proto::{Digest, Outcome, Pin, Request, RequestId};
 
-use crate::{CardState, PairingWait, Route, inbox::Card};
+use crate::{CardState, DeliveryState, PairingWait, Route, inbox::Card};
 
 /// A request that waits. An answer to it is for these very bytes, or nothing.
 #[derive(Debug, Clone, PartialEq)]
@@ -62,6 +62,20 @@ pub enum Event {
     Message {
         host: Pin,
         message: Message,
+    },
+    /// What has become of a message from this device, at each change. Its text is safe to print.
+    #[non_exhaustive]
+    MessageStatus {
+        host: Pin,
+        id: String,
+        session: String,
+        state: DeliveryState,
+        detail: String,
+    },
+    /// The host has listed its sessions on this connection, or has shown that it lists none.
+    #[non_exhaustive]
+    SessionsLoaded {
+        host: Pin,
     },
     /// The link is down, or is still down for a new cause. The device keeps trying.
     Down {

@@ -3,20 +3,24 @@
 use std::time::Duration;
 
 use rand::RngExt;
-use sayso_proto::frame::{Hello, HostInfo, Refusal, RefusalCode, Session};
+use sayso_proto::frame::{Hello, HostInfo, Message, Refusal, RefusalCode};
+use sayso_proto::preview::visible;
+use sayso_proto::session::{NoticeReceived, WatchSessions};
 use sayso_proto::{AnyFrame, Frame};
 use serde::Serialize;
 
 use crate::effect::Outbox;
 use crate::inbox::{Change, Inbox};
 use crate::link::{Link, LinkEvent};
-use crate::{CardState, Dial, Effect, Event, Failure, MessageState, Now, Pending, Route};
+use crate::sessions::{MAX_SESSIONS, Sessions};
+use crate::{
+    CardState, DeliveryState, Dial, Effect, Event, Failure, MessageState, Now, Pending, Route,
+};
 use crate::{journal::Journal, stored::Pairing};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 const HELLO_WITHIN: Duration = Duration::from_secs(10);
-const MAX_SESSIONS: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(tag = "state", rename_all = "snake_case")]
@@ -39,7 +43,7 @@ pub(crate) struct Host {
     pub connection: Connection,
     pub inbox: Inbox,
     pub journal: Journal,
-    pub sessions: Vec<Session>,
+    pub sessions: Sessions,
     pub link: Link,
     /// The way of the open link.
     way: Option<Dial>,
@@ -56,7 +60,7 @@ impl Host {
             inbox: Inbox::new(pairing.device),
             pairing,
             journal,
-            sessions: Vec::new(),
+            sessions: Sessions::default(),
             link: Link::Closed,
             way: None,
             hello_by: None,
@@ -91,7 +95,7 @@ impl Host {
 
     pub fn deadline(&self) -> Option<Duration> {
         let all = [self.link.deadline(), self.hello_by, self.retry_at, self.inbox.next_deadline()];
-        all.into_iter().flatten().min()
+        all.into_iter().flatten().chain(self.sessions.deadline()).min()
     }
 
     pub fn handle_time(&mut self, now: Now, out: &mut Outbox) {
@@ -113,6 +117,7 @@ impl Host {
             LinkEvent::Opened(way) => {
                 (self.way, self.hello_by) = (Some(way), Some(now.mono + HELLO_WITHIN));
                 self.link.send(Frame::Hello(Hello::from_device()), out);
+                self.link.send(AnyFrame::WatchSessions(WatchSessions {}), out);
             }
             LinkEvent::Failed(failure) => self.fail(failure, now, out),
             LinkEvent::Frame(AnyFrame::Base(frame)) => {
@@ -123,21 +128,28 @@ impl Host {
             LinkEvent::Frame(AnyFrame::PushKey(push)) => {
                 out.push(Effect::Subscribe { host: self.pairing.pin, key: push.key });
             }
+            LinkEvent::Frame(frame) if self.is_connected() => {
+                self.handle_session_frame(frame, now, out)
+            }
             LinkEvent::Frame(_) => {}
         }
     }
 
     /// Passes on what the last change brought about, and dials if it is time to. In the
-    /// `background` the link is kept only for an answer that is on its way.
+    /// `background` the link is kept only for an answer or a message that is on its way.
     pub fn settle(&mut self, background: bool, now: Now, out: &mut Outbox) {
         self.record_changes(now, out);
         while let Some(frame) = self.inbox.poll_frame() {
             self.link.send(frame, out);
         }
+        self.settle_sessions(now, out);
         if self.pairing.revoked {
             return;
         }
-        if background && self.inbox.cards().all(|card| card.state != CardState::Sending) {
+        if background
+            && !self.awaits_receipt()
+            && self.inbox.cards().all(|card| card.state != CardState::Sending)
+        {
             self.drop_link(now, out);
             self.set_connection(Connection::Connecting, out);
         } else if matches!(self.link, Link::Closed) && self.retry_at.is_none() {
@@ -149,9 +161,26 @@ impl Host {
     /// Ends the pairing's cards and its link, and leaves its journal.
     pub fn remove(mut self, now: Now, out: &mut Outbox) -> Journal {
         self.inbox.withdraw_all("this pairing has ended");
+        self.fail_messages("this pairing has ended", out);
         self.record_changes(now, out);
         self.link.close(out);
         self.journal
+    }
+
+    /// Returns whether the message is new.
+    pub fn record_message(
+        &mut self,
+        message: &Message,
+        state: MessageState,
+        now: Now,
+        out: &mut Outbox,
+    ) -> bool {
+        let name = self.sessions.name_of(&visible(&message.session));
+        let is_new = self.journal.message(message, name, state, now.unix_ms);
+        if is_new {
+            out.journal_changed();
+        }
+        is_new
     }
 
     fn set_connection(&mut self, connection: Connection, out: &mut Outbox) {
@@ -165,6 +194,8 @@ impl Host {
         self.drop_link(now, out);
         if let Failure::Refused(Refusal { code: RefusalCode::Revoked, .. }) = failure {
             self.inbox.withdraw_all("the host revoked this device");
+            self.fail_messages("the host revoked this device", out);
+            self.sessions = Sessions::default();
             self.record_changes(now, out);
             (self.pairing.revoked, out.pairings_unsaved) = (true, true);
             return self.set_connection(Connection::Revoked, out);
@@ -177,7 +208,7 @@ impl Host {
     fn drop_link(&mut self, now: Now, out: &mut Outbox) {
         self.link.close(out);
         self.inbox.handle_disconnect(now.mono);
-        self.sessions.clear();
+        self.sessions.handle_disconnect();
         (self.way, self.hello_by, self.retry_at) = (None, None, None);
     }
 
@@ -202,33 +233,34 @@ impl Host {
                 if greeting.is_some() || (refusal.id.is_none() && !about_a_message) {
                     return Err(Failure::Refused(refusal));
                 }
-                if about_a_message {
-                    self.journal.refuse_last_message();
-                    out.journal_changed();
+                // An earlier release names no message. It refuses at once, so it means the last.
+                if about_a_message && let Some(id) = self.journal.last_sent() {
+                    self.set_delivery(&id, DeliveryState::Failed, &refusal.reason, out);
                 }
                 self.inbox.handle_frame(Frame::Refused(refusal.clone()), now.mono);
                 out.emit(Event::Refused { host, refusal });
             }
             (_, Some(_)) => return Err(Failure::Broken("the host did not say hello".into())),
             (Frame::Sessions(list), _) => {
-                self.sessions = list.sessions;
-                self.sessions.truncate(MAX_SESSIONS);
+                self.sessions.channels = list.sessions;
+                self.sessions.channels.truncate(MAX_SESSIONS);
             }
             (Frame::Notice(notice), _) => {
+                self.link.send(AnyFrame::NoticeReceived(NoticeReceived { id: notice.id }), out);
                 if self.journal.notice(&notice, &self.pairing.host.name, now.unix_ms) {
                     out.journal_changed();
                     out.emit(Event::Notice { host, notice: notice.into() });
                 }
             }
             (Frame::Message(message), _) => {
-                if self.journal.message(&message, MessageState::Unread, now.unix_ms) {
-                    out.journal_changed();
+                if self.record_message(&message, MessageState::Unread, now, out) {
                     out.emit(Event::Message { host, message });
                 }
             }
             (frame @ Frame::Synced(_), _) => {
                 self.inbox.handle_frame(frame, now.mono);
                 self.record_changes(now, out);
+                self.sessions.handle_synced(now);
                 out.emit(Event::Synced { host });
             }
             (frame, _) => self.inbox.handle_frame(frame, now.mono),

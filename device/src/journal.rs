@@ -14,9 +14,18 @@ const MAX_ENTRIES: usize = 200;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Journal {
-    pub history: VecDeque<HistoryEntry>,
+    pub history: VecDeque<HistoryLine>,
     pub notices: VecDeque<NoticeView>,
-    pub messages: VecDeque<ChatMessage>,
+    pub messages: VecDeque<MessageRecord>,
+}
+
+/// It is stored flat, as the entry alone once was.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HistoryLine {
+    #[serde(flatten)]
+    pub entry: HistoryEntry,
+    /// Such as "fix-login · shop (main)". An earlier release did not keep it.
+    pub asker: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,10 +75,54 @@ pub enum MessageState {
     Unread,
     /// From the session.
     Read,
-    /// From this device. Nothing says whether the agent got it.
+    /// From this device, and not known to have failed.
     Sent,
-    /// From this device, and the session had gone.
+    /// From this device, and it failed.
     Refused,
+}
+
+/// What has become of a message from this device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DeliveryState {
+    /// The host has not yet said that it has it.
+    Sending,
+    /// The host has it, and the session is not ready for it.
+    Queued,
+    Sent,
+    Failed,
+}
+
+impl DeliveryState {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Sent | Self::Failed)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MessageRecord {
+    #[serde(flatten)]
+    pub message: ChatMessage,
+    /// For when the host no longer lists the session.
+    pub session_name: Option<String>,
+    delivery: Option<DeliveryState>,
+    #[serde(default)]
+    pub detail: String,
+    /// Counts the changes of `delivery`, which tells the newer of two tabs' copies.
+    #[serde(default)]
+    revision: u32,
+}
+
+impl MessageRecord {
+    /// Nothing, for a message from the session. An earlier release stored only the message's state.
+    pub fn delivery(&self) -> Option<DeliveryState> {
+        match self.message.state {
+            MessageState::Unread | MessageState::Read => None,
+            MessageState::Sent => self.delivery.or(Some(DeliveryState::Sent)),
+            MessageState::Refused => Some(DeliveryState::Failed),
+        }
+    }
 }
 
 impl Journal {
@@ -87,12 +140,14 @@ impl Journal {
             ran: card.ran,
             unix_ms,
         };
-        push(&mut self.history, entry);
+        push(&mut self.history, HistoryLine { entry, asker: card.details.asker(&card.request) });
     }
 
     pub fn correct(&mut self, resolution: &Resolution, this_device: DeviceId) {
         let id = resolution.id.to_string();
-        if let Some(entry) = self.history.iter_mut().rfind(|entry| entry.id == id) {
+        if let Some(HistoryLine { entry, .. }) =
+            self.history.iter_mut().rfind(|it| it.entry.id == id)
+        {
             entry.outcome = Some(resolution.outcome);
             entry.decided_here = resolution.device == Some(this_device);
             entry.detail = sentence(&resolution.detail);
@@ -121,25 +176,70 @@ impl Journal {
     }
 
     /// Returns whether the message is new.
-    pub fn message(&mut self, message: &Message, state: MessageState, unix_ms: u64) -> bool {
+    pub fn message(
+        &mut self,
+        message: &Message,
+        session_name: Option<String>,
+        state: MessageState,
+        unix_ms: u64,
+    ) -> bool {
         let id = message.id.to_string();
-        let new = self.messages.iter().all(|known| known.id != id);
+        let new = self.messages.iter().all(|known| known.message.id != id);
         if new {
             let (session, text) = (visible(&message.session), lines(&message.text));
-            push(&mut self.messages, ChatMessage { id, session, text, state, unix_ms });
+            let message = ChatMessage { id, session, text, state, unix_ms };
+            let (delivery, detail, revision) = Default::default();
+            push(
+                &mut self.messages,
+                MessageRecord { message, session_name, delivery, detail, revision },
+            );
         }
         new
     }
 
+    /// Gives the message, if it is this device's and that is news.
+    pub fn set_delivery(
+        &mut self,
+        id: &str,
+        state: DeliveryState,
+        detail: &str,
+    ) -> Option<&ChatMessage> {
+        let record = self.messages.iter_mut().rfind(|it| it.message.id == id)?;
+        if record.delivery().is_none()
+            || (record.delivery, &*record.detail) == (Some(state), detail)
+        {
+            return None;
+        }
+        (record.delivery, record.detail) = (Some(state), detail.into());
+        record.revision = record.revision.saturating_add(1);
+        record.message.state = match state {
+            DeliveryState::Failed => MessageState::Refused,
+            _ => MessageState::Sent,
+        };
+        Some(&record.message)
+    }
+
+    /// The ids of the messages that are sending or queued.
+    pub fn unsettled(&self) -> Vec<String> {
+        let is_open = |it: &&MessageRecord| it.delivery().is_some_and(|state| !state.has_ended());
+        self.messages.iter().filter(is_open).map(|it| it.message.id.clone()).collect()
+    }
+
+    pub fn is_sending(&self) -> bool {
+        self.messages.iter().any(|it| it.delivery() == Some(DeliveryState::Sending))
+    }
+
     /// Takes in what is stored, which another tab of the same browser may have written.
     pub fn merge(&mut self, stored: Self) {
-        let same = |a: &HistoryEntry, b: &HistoryEntry| a.id == b.id && a.summary == b.summary;
+        let same = |a: &HistoryLine, b: &HistoryLine| {
+            a.entry.id == b.entry.id && a.entry.summary == b.entry.summary
+        };
         merge(
             &mut self.history,
             stored.history,
             same,
-            |it| it.unix_ms,
-            |it| (it.ran, it.outcome.is_some()),
+            |it| it.entry.unix_ms,
+            |it| (it.entry.ran, it.entry.outcome.is_some()),
         );
         merge(
             &mut self.notices,
@@ -151,17 +251,22 @@ impl Journal {
         merge(
             &mut self.messages,
             stored.messages,
-            |a, b| a.id == b.id,
-            |it| it.unix_ms,
-            |it| matches!(it.state, MessageState::Read | MessageState::Refused),
+            |a, b| a.message.id == b.message.id,
+            |it| it.message.unix_ms,
+            |it| {
+                (
+                    it.revision,
+                    it.delivery()
+                        .map_or(it.message.state == MessageState::Read, DeliveryState::has_ended),
+                )
+            },
         );
     }
 
-    /// The host's refusal names no message, and comes at once, so it is about the last one.
-    pub fn refuse_last_message(&mut self) {
-        if let Some(last) = self.messages.iter_mut().rfind(|it| it.state == MessageState::Sent) {
-            last.state = MessageState::Refused;
-        }
+    /// The id of this device's last message that has not failed.
+    pub fn last_sent(&self) -> Option<String> {
+        let last = self.messages.iter().rfind(|it| it.message.state == MessageState::Sent)?;
+        Some(last.message.id.clone())
     }
 }
 

@@ -15,6 +15,7 @@ mod invitation;
 mod journal;
 mod link;
 mod pairing;
+mod sessions;
 mod signing;
 mod state;
 pub mod stored;
@@ -30,10 +31,16 @@ pub use event::{Event, Pending};
 pub use host::Connection;
 pub use inbox::CardState;
 pub use invitation::{AppLink, Invitation, inspect_link};
-pub use journal::{ChatMessage, HistoryEntry, MessageState, NoticeView};
+pub use journal::{
+    ChatMessage, DeliveryState, HistoryEntry, HistoryLine, MessageState, NoticeView,
+};
 pub use link::Route;
 pub use pairing::{ApprovalKey, NewKeys, PairingWait};
+pub use sessions::{
+    ActivityView, AwayView, ConversationLine, ListedSession, SessionDetails, SessionLine,
+    SessionView,
+};
 pub use signing::Signing;
 pub use state::{Core, pin_of};
 pub use tunnel::Tunnel;
-pub use views::{CardKey, CardView, HostView, SessionView};
+pub use views::{CardKey, CardView, HostView, InboxLine};

@@ -152,6 +152,7 @@ impl Enrolment {
             link_key: self.keys.link,
             hardware: matches!(self.keys.approval, ApprovalKey::Own { hardware: true, .. }),
             passkey: self.is_browser(),
+            signs_messages: false,
             revoked: false,
         }
     }

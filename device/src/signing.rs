@@ -1,10 +1,12 @@
-//! An answer on its way out. The core says what to sign and with which key, and goes on working
+//! An answer or a reply on its way out. The core says what to sign and with which key, and goes on working
 //! while the person looks at a biometric prompt.
 
 use std::sync::Arc;
 
-use sayso_proto::{Details, KeyRole, Signature, SignedVerdict, Verdict};
+use sayso_proto::session::{Instruction, SignedInstruction};
+use sayso_proto::{Details, KeyRole, Pin, Signature, SignedVerdict, Verdict};
 
+use crate::state::not_paired;
 use crate::{CardKey, CardState, Core, DeviceError, Now, Pending, host::Host, inbox::Card};
 
 /// Sign `statement` with that key of `alias`, and pass both to [`Core::send_signed`].
@@ -14,10 +16,15 @@ pub struct Signing {
     pub alias: String,
     pub key: KeyRole,
     pub statement: Vec<u8>,
-    /// One line that says what is being answered.
+    /// One line that says what is being signed.
     pub summary: String,
-    pending: Pending,
-    verdict: Verdict,
+    pub(crate) subject: Subject,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Subject {
+    Verdict(Pending, Verdict),
+    Instruction(Pin, Instruction),
 }
 
 impl Core {
@@ -41,23 +48,30 @@ impl Core {
             key,
             statement: verdict.statement(pending.host, pending.request.id, pending.digest),
             summary: card.summary.clone(),
-            pending: pending.clone(),
-            verdict,
+            subject: Subject::Verdict(pending.clone(), verdict),
         })
     }
 
-    /// Sends the verdict, if the very request that it signs is still waiting.
+    /// A verdict is sent only if the very request that it signs is still waiting.
     pub fn send_signed(
         &mut self,
-        Signing { key, pending, verdict, .. }: Signing,
+        Signing { key, subject, .. }: Signing,
         signature: Signature,
         now: Now,
     ) -> Result<(), DeviceError> {
-        let Pending { host, digest, request } = pending;
-        let (host, out) = self.host_mut(host).ok_or(DeviceError::NotWaiting)?;
-        let signed = SignedVerdict { id: request.id, digest, verdict, key, signature };
-        let sent = host.inbox.answer(signed, now.mono);
-        out.changed = true;
+        let sent = match subject {
+            Subject::Verdict(Pending { host, digest, request }, verdict) => {
+                let (host, _) = self.host_mut(host).ok_or(DeviceError::NotWaiting)?;
+                let signed = SignedVerdict { id: request.id, digest, verdict, key, signature };
+                host.inbox.answer(signed, now.mono)
+            }
+            Subject::Instruction(host, instruction) => {
+                let (host, out) = self.host_mut(host).ok_or_else(not_paired)?;
+                host.send_instruction(SignedInstruction { instruction, signature }, now, out);
+                Ok(())
+            }
+        };
+        self.out.changed = true;
         self.settle(now);
         sent
     }

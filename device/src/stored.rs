@@ -24,6 +24,9 @@ pub struct Pairing {
     /// The approval key is a passkey, which every approval needs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub passkey: bool,
+    /// It has signed a message to this host, which then takes no unsigned one from it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub signs_messages: bool,
     pub revoked: bool,
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sayso_proto::frame::{Hello, HostInfo, Notice, Offer, Paired, Resolution, Synced};
+use sayso_proto::session::{SessionList, SessionStatus, WatchSessions};
 use sayso_proto::{
     AnyFrame, DeviceId, Frame, KeyRole, Outcome, PairingLink, Pin, Scope, Secret, Signature,
     Signer, SoftwareKey, Verdict, web::BrowserLink,
@@ -12,13 +13,13 @@ use serde_json::json;
 use crate::stored::{HOSTS, JOURNAL};
 use crate::*;
 
-const PIN: Pin = Pin([7; 32]);
+pub const PIN: Pin = Pin([7; 32]);
 const ME: DeviceId = DeviceId([1; 4]);
 
-struct Shell {
-    core: Core,
-    now: Now,
-    hosts_file: Vec<u8>,
+pub struct Shell {
+    pub core: Core,
+    pub now: Now,
+    pub hosts_file: Vec<u8>,
 }
 
 fn link() -> PairingLink {
@@ -31,7 +32,7 @@ fn link() -> PairingLink {
     }
 }
 
-fn offer(id: &str) -> Offer {
+pub fn offer(id: &str) -> Offer {
     let request = json!({
         "id": id, "nonce": "EBESExQVFhcYGRobHB0eHw", "host": "studio", "alias": "claude",
         "tool": "Bash", "kind": "shell", "reason": "a rule asks", "destructive": false,
@@ -41,9 +42,13 @@ fn offer(id: &str) -> Offer {
     Offer { request, expires_in_ms: 600_000, alert_in_ms: 0 }
 }
 
+pub fn list(sessions: Vec<SessionStatus>) -> AnyFrame {
+    AnyFrame::SessionList(SessionList { away: false, nonce: Secret([9; 16]), sessions })
+}
+
 impl Shell {
     /// A browser that has just paired, and dials its host.
-    fn paired() -> Self {
+    pub fn paired() -> Self {
         let mut shell = Self::opening(Vec::new());
         let key = SoftwareKey::generate().unwrap().public_key();
         let approval = ApprovalKey::Passkey { key, origin: "https://box.example".into() };
@@ -60,13 +65,21 @@ impl Shell {
         Self::opening(shell.core.pairings_with(PIN, Some(*result.unwrap())))
     }
 
-    fn opening(hosts_file: Vec<u8>) -> Self {
+    pub fn opening(hosts_file: Vec<u8>) -> Self {
         let (mut core, now) = (Core::new([0; 32]), Now { mono: Duration::ZERO, unix_ms: 0 });
         core.load((!hosts_file.is_empty()).then_some(&hosts_file), None, now).unwrap();
         Self { core, now, hosts_file }
     }
 
-    fn connect(&mut self) -> SocketId {
+    pub fn connect(&mut self) -> SocketId {
+        let socket = self.greet();
+        self.frame(socket, list(Vec::new()));
+        self.effects();
+        socket
+    }
+
+    /// As far as a host of an earlier release goes.
+    pub fn greet(&mut self) -> SocketId {
         let [direct, _] = self.dials();
         self.socket(direct, SocketEvent::Secured);
         self.frame(direct, Frame::Hello(Hello::from_device()));
@@ -75,7 +88,7 @@ impl Shell {
         direct
     }
 
-    fn effects(&mut self) -> Vec<Effect> {
+    pub fn effects(&mut self) -> Vec<Effect> {
         std::iter::from_fn(|| self.core.poll_effect()).collect()
     }
 
@@ -87,7 +100,7 @@ impl Shell {
         dials.collect::<Vec<_>>().try_into().unwrap()
     }
 
-    fn sent(&mut self) -> Vec<Outgoing> {
+    pub fn sent(&mut self) -> Vec<Outgoing> {
         let sent = self.effects().into_iter().filter_map(|effect| match effect {
             Effect::Send(_, message) => Some(message),
             _ => None,
@@ -95,16 +108,16 @@ impl Shell {
         sent.collect()
     }
 
-    fn socket(&mut self, socket: SocketId, event: SocketEvent) {
+    pub fn socket(&mut self, socket: SocketId, event: SocketEvent) {
         self.core.handle_socket(socket, event, self.now);
     }
 
-    fn frame(&mut self, socket: SocketId, frame: Frame) {
+    pub fn frame(&mut self, socket: SocketId, frame: impl Into<AnyFrame>) {
         self.socket(socket, SocketEvent::Frame(frame.into()));
     }
 
     /// Moves to the next deadline, and says how many milliseconds away it was.
-    fn wait(&mut self) -> u64 {
+    pub fn wait(&mut self) -> u64 {
         let waited = millis(self.core.next_deadline().unwrap() - self.now.mono);
         self.now.mono += Duration::from_millis(waited);
         self.core.handle_time(self.now);
@@ -122,14 +135,18 @@ fn the_relayed_way_wins_only_once_the_direct_one_has_had_its_grace() {
     let [direct, relayed] = shell.dials();
     shell.socket(relayed, SocketEvent::Secured);
     assert_eq!((shell.effects(), shell.wait()), (vec![], 300));
-    let hello = Outgoing::Frame(Frame::Hello(Hello::from_device()).into());
-    assert_eq!(shell.effects(), [Effect::Close(direct), Effect::Send(relayed, hello.clone())]);
+    let opening = |loser, winner| {
+        let hello = Outgoing::Frame(Frame::Hello(Hello::from_device()).into());
+        let watch = Outgoing::Frame(AnyFrame::WatchSessions(WatchSessions {}));
+        [Effect::Close(loser), Effect::Send(winner, hello), Effect::Send(winner, watch)]
+    };
+    assert_eq!(shell.effects(), opening(direct, relayed));
 
     shell.core.reconnect(shell.now);
     let [direct, relayed] = shell.dials();
     shell.socket(relayed, SocketEvent::Secured);
     shell.socket(direct, SocketEvent::Secured);
-    assert_eq!(shell.effects(), [Effect::Close(relayed), Effect::Send(direct, hello)]);
+    assert_eq!(shell.effects(), opening(relayed, direct));
 }
 
 #[test]
@@ -254,7 +271,7 @@ fn what_a_browser_stored_in_version_1_opens() {
     let Shell { mut core, now, .. } = Shell::opening(hosts.into());
     core.load(Some(hosts), Some(journal), now).unwrap();
     assert_eq!(core.pairings_with(PIN, None), hosts);
-    let entry = core.history().remove(0);
+    let entry = core.history().remove(0).entry;
     assert_eq!((&*entry.summary, entry.outcome), ("rm -rf build", Some(Outcome::Allowed)));
 }
 

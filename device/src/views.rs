@@ -2,18 +2,12 @@
 
 use std::cmp::Reverse;
 
-use rand::RngExt;
-use sayso_proto::frame::Message;
-use sayso_proto::preview::visible;
-use sayso_proto::{Frame, RequestId, Secret, limits};
+use sayso_proto::RequestId;
 use serde::{Deserialize, Serialize};
 
 use crate::inbox::{Card, note};
-use crate::state::{not_paired, pin_of};
-use crate::{
-    CardState, ChatMessage, Connection, Core, DeviceError, HistoryEntry, MessageState, NoticeView,
-    Now, Pending, host::Host, millis,
-};
+use crate::{CardState, Connection, Core, HistoryLine, NoticeView, Now, Pending};
+use crate::{host::Host, millis};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct HostView {
@@ -57,19 +51,12 @@ pub struct CardView {
     pub alert_in_ms: u64,
 }
 
-/// An agent's session that takes messages, or once did.
+/// A card, and who is asking.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct SessionView {
-    pub host: String,
-    pub host_name: String,
-    pub id: String,
-    /// Nothing, once the session has gone.
-    pub agent: Option<String>,
-    pub project: Option<String>,
-    /// It takes messages now.
-    pub live: bool,
-    pub unread: u32,
-    pub last_message: Option<ChatMessage>,
+pub struct InboxLine {
+    pub card: CardView,
+    /// Such as "fix-login · shop (main)".
+    pub asker: Option<String>,
 }
 
 impl Core {
@@ -92,6 +79,15 @@ impl Core {
         self.open_cards().map(|(host, card)| CardView::of(host, card, now)).collect()
     }
 
+    /// The same cards, each with who is asking.
+    pub fn inbox_lines(&self, now: Now) -> Vec<InboxLine> {
+        let line = |(host, card)| InboxLine {
+            card: CardView::of(host, card, now),
+            asker: card.details.asker(&card.request),
+        };
+        self.open_cards().map(line).collect()
+    }
+
     /// The same cards, for a program.
     pub fn pending(&self) -> Vec<Pending> {
         self.open_cards().map(|(host, card)| Pending::of(host.pairing.pin, card)).collect()
@@ -107,10 +103,10 @@ impl Core {
     }
 
     /// Newest first.
-    pub fn history(&self) -> Vec<HistoryEntry> {
+    pub fn history(&self) -> Vec<HistoryLine> {
         let entries = self.hosts.iter().flat_map(|host| host.journal.history.iter().rev());
         let mut entries: Vec<_> = entries.cloned().collect();
-        entries.sort_by_key(|entry| Reverse(entry.unix_ms));
+        entries.sort_by_key(|line| Reverse(line.entry.unix_ms));
         entries
     }
 
@@ -128,56 +124,6 @@ impl Core {
             notice.unread = false;
             self.out.journal_changed();
         }
-    }
-
-    /// The live sessions of each host, then those that left messages behind.
-    pub fn sessions(&self) -> Vec<SessionView> {
-        self.hosts.iter().flat_map(SessionView::all).collect()
-    }
-
-    /// Oldest first.
-    pub fn messages(&self, host: &str, session: &str) -> Vec<ChatMessage> {
-        let host = host.parse().ok().and_then(|pin| self.host(pin));
-        let messages = host.into_iter().flat_map(|host| &host.journal.messages);
-        messages.filter(|message| message.session == session).cloned().collect()
-    }
-
-    /// With nothing unread it changes nothing, so a screen may call it each time that it draws.
-    pub fn mark_messages_read(&mut self, host: &str, session: &str) {
-        let Some((host, out)) = host.parse().ok().and_then(|pin| self.host_mut(pin)) else {
-            return;
-        };
-        for message in &mut host.journal.messages {
-            if message.session == session && message.state == MessageState::Unread {
-                message.state = MessageState::Read;
-                out.journal_changed();
-            }
-        }
-    }
-
-    pub fn send_message(
-        &mut self,
-        host: &str,
-        session: &str,
-        text: String,
-        now: Now,
-    ) -> Result<(), DeviceError> {
-        if text.trim().is_empty() || text.len() > limits::TEXT {
-            let reason = format!("a message must have text, up to {} KiB", limits::TEXT >> 10);
-            return Err(DeviceError::Invalid { reason });
-        }
-        let (host, out) = self.host_mut(pin_of(host)?).ok_or_else(not_paired)?;
-        if !host.is_connected() {
-            let reason = "the host is not answering: send it again when the link is back".into();
-            return Err(DeviceError::Unreachable { reason });
-        }
-        let live = host.sessions.iter().find(|live| visible(&live.id) == session);
-        let session = live.map_or(session, |live| &live.id).to_owned();
-        let message = Message { id: Secret(out.rng.random()), session, text };
-        host.journal.message(&message, MessageState::Sent, now.unix_ms);
-        host.link.send(Frame::Message(message), out);
-        out.journal_changed();
-        Ok(())
     }
 
     fn open_cards(&self) -> impl Iterator<Item = (&Host, &Card)> {
@@ -224,36 +170,5 @@ impl CardView {
             expires_in_ms: millis(card.expires_at.saturating_sub(now)),
             alert_in_ms: card.alert_at.map_or(0, |at| millis(at.saturating_sub(now))),
         }
-    }
-}
-
-impl SessionView {
-    fn all(host: &Host) -> Vec<Self> {
-        let gone = |id| Self {
-            host: host.pairing.pin.to_string(),
-            host_name: note(&host.pairing.host.name),
-            id,
-            agent: None,
-            project: None,
-            live: false,
-            unread: 0,
-            last_message: None,
-        };
-        let live = host.sessions.iter().map(|session| Self {
-            agent: Some(note(&session.agent)),
-            project: session.cwd.as_deref().map(note),
-            live: true,
-            ..gone(visible(&session.id))
-        });
-        let mut all: Vec<_> = live.collect();
-        for message in host.journal.messages.iter().rev() {
-            let index = all.iter().position(|it| it.id == message.session).unwrap_or_else(|| {
-                all.push(gone(message.session.clone()));
-                all.len() - 1
-            });
-            all[index].unread += u32::from(message.state == MessageState::Unread);
-            all[index].last_message.get_or_insert_with(|| message.clone());
-        }
-        all
     }
 }

@@ -34,6 +34,11 @@ impl Confirm {
         self.model().details()
     }
 
+    /// Who is asking, such as "fix-login · shop (main)", for the head of the screen.
+    pub fn asker(&self) -> Option<String> {
+        self.model().asker()
+    }
+
     /// A page of the body. No row is longer than a few hundred characters.
     pub fn rows(&self, start: u32, count: u32) -> Vec<Row> {
         self.model().rows(start, count)

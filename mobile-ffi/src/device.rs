@@ -9,8 +9,8 @@ use sayso_proto::{RequestId, Verdict};
 use tokio::{runtime::Builder, sync::mpsc::unbounded_channel};
 
 use crate::{
-    CardKey, CardView, ChatMessage, DeviceError, Event, HistoryEntry, HostView, Keys, Listener,
-    NoticeView, Pending, SessionView, Storage, clock, inbox::MAX_OPEN, network, shared::Shared,
+    CardKey, CardView, DeviceError, Event, HistoryEntry, HistoryLine, HostView, InboxLine, Keys,
+    Listener, NoticeView, Pending, Storage, clock, inbox::MAX_OPEN, network, shared::Shared,
 };
 
 /// Room for a full queue to arrive and end before a subscriber reads anything.
@@ -72,41 +72,29 @@ impl Device {
         self.shared.read().core.cards(clock::now())
     }
 
-    /// Newest first.
-    pub fn history(&self) -> Vec<HistoryEntry> {
-        self.shared.read().core.history()
+    /// The same cards, each with who is asking, for the inbox and for notifications.
+    pub fn inbox_lines(&self) -> Vec<InboxLine> {
+        self.shared.read().core.inbox_lines(clock::now())
     }
 
     /// Newest first.
+    pub fn history(&self) -> Vec<HistoryEntry> {
+        self.history_lines().into_iter().map(|line| line.entry).collect()
+    }
+
+    /// The same entries, each with who asked.
+    pub fn history_lines(&self) -> Vec<HistoryLine> {
+        self.shared.read().core.history()
+    }
+
+    /// Newest first. A host wakes nobody for a notice that has arrived, so an app that is out of
+    /// sight must ring for a new one itself.
     pub fn notices(&self) -> Vec<NoticeView> {
         self.shared.read().core.notices()
     }
 
     pub fn mark_notices_read(&self) {
         self.shared.change(|core, _| core.mark_notices_read());
-    }
-
-    /// The live sessions of each host, then those that left messages behind.
-    pub fn sessions(&self) -> Vec<SessionView> {
-        self.shared.read().core.sessions()
-    }
-
-    /// Oldest first.
-    pub fn messages(&self, host: String, session: String) -> Vec<ChatMessage> {
-        self.shared.read().core.messages(&host, &session)
-    }
-
-    pub fn mark_messages_read(&self, host: String, session: String) {
-        self.shared.change(|core, _| core.mark_messages_read(&host, &session));
-    }
-
-    pub fn send_message(
-        &self,
-        host: String,
-        session: String,
-        text: String,
-    ) -> Result<(), DeviceError> {
-        self.shared.change(|core, now| core.send_message(&host, &session, text, now))
     }
 
     /// Why the history, or a host's new addresses, could not be saved.

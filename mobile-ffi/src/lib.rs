@@ -13,6 +13,7 @@ mod models;
 mod network;
 mod pairing;
 mod platform;
+mod sessions;
 mod shared;
 pub mod software;
 
@@ -21,9 +22,11 @@ pub use device::Device;
 pub use pairing::inspect_link;
 pub use platform::{KeyError, Keys, Listener, PublicKeys, Storage, StorageError};
 pub use sayso_device::{
-    Answer, AppLink, CardKey, CardState, CardView, ChatMessage, ConfirmDetails, ConfirmStatus,
-    Connection, DeviceError, Event, HistoryEntry, HostView, MessageState, NoticeView, OptionView,
-    PairingWait, Pending, QuestionView, Route, SessionView, inbox,
+    ActivityView, Answer, AppLink, AwayView, CardKey, CardState, CardView, ChatMessage,
+    ConfirmDetails, ConfirmStatus, Connection, ConversationLine, DeliveryState, DeviceError, Event,
+    HistoryEntry, HistoryLine, HostView, InboxLine, ListedSession, MessageState, NoticeView,
+    OptionView, PairingWait, Pending, QuestionView, Route, SessionDetails, SessionLine,
+    SessionView, inbox,
 };
 pub use sayso_dial as relay;
 

@@ -2,7 +2,7 @@
 //! `sayso-proto`, and the compiler checks that these declarations agree with them.
 
 use sayso_proto::preview::{Row, RowStyle, Span, SpanStyle};
-use sayso_proto::{Kind, Outcome, Scope};
+use sayso_proto::{Kind, Outcome, Scope, session::SessionState};
 
 use crate::*;
 
@@ -252,4 +252,84 @@ pub struct ConfirmStatus {
     pub first_unseen_row: Option<u32>,
     pub can_approve: bool,
     pub can_deny: bool,
+}
+
+#[uniffi::remote(Record)]
+pub struct InboxLine {
+    pub card: CardView,
+    pub asker: Option<String>,
+}
+
+#[uniffi::remote(Record)]
+pub struct HistoryLine {
+    pub entry: HistoryEntry,
+    pub asker: Option<String>,
+}
+
+#[uniffi::remote(Record)]
+pub struct SessionLine {
+    pub host: String,
+    pub host_name: String,
+    pub id: String,
+    pub name: String,
+    pub agent: Option<String>,
+    pub cwd: Option<String>,
+    pub place: Option<String>,
+    pub state: Option<SessionState>,
+    pub status: String,
+    pub headline: Option<String>,
+    pub unread: u32,
+    pub takes_replies: bool,
+    pub reply_note: String,
+}
+
+#[uniffi::remote(Record)]
+pub struct SessionDetails {
+    pub line: SessionLine,
+    pub task: Option<String>,
+    pub last_message: Option<String>,
+    pub conversation: Vec<ConversationLine>,
+    pub activity: Option<Vec<ActivityView>>,
+}
+
+#[uniffi::remote(Record)]
+pub struct ConversationLine {
+    pub id: String,
+    pub text: String,
+    pub delivery: Option<DeliveryState>,
+    pub status: Option<String>,
+    pub unix_ms: u64,
+}
+
+#[uniffi::remote(Record)]
+pub struct ActivityView {
+    pub age: String,
+    pub tool: String,
+    pub summary: String,
+    pub ending: String,
+}
+
+#[uniffi::remote(Record)]
+pub struct AwayView {
+    pub host: String,
+    pub host_name: String,
+    pub away: bool,
+    pub can_change: bool,
+}
+
+#[uniffi::remote(Enum)]
+pub enum SessionState {
+    Waiting,
+    Idle,
+    Working,
+    Ended,
+}
+
+#[uniffi::remote(Enum)]
+#[non_exhaustive]
+pub enum DeliveryState {
+    Sending,
+    Queued,
+    Sent,
+    Failed,
 }

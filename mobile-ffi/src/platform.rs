@@ -15,8 +15,8 @@ pub trait Keys: Send + Sync {
     /// Must not prompt, and must work while the phone is locked: every connection needs it.
     fn sign_with_link_key(&self, alias: String, message: Vec<u8>) -> Result<Vec<u8>, KeyError>;
 
-    /// Runs on the thread that asked to approve, and may block on a biometric prompt.
-    /// `summary` is one line that says what is being approved.
+    /// Runs on the thread that asked to approve or to reply, and may block on a biometric prompt.
+    /// `summary` is one line that says what is being approved or sent.
     fn sign_with_approval_key(
         &self,
         alias: String,

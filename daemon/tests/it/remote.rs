@@ -146,11 +146,19 @@ fn messages_go_both_ways_and_notices_are_printed() {
     watching.write_line(json!({ "message": "status?" }));
     let heard = session.expect().unwrap();
     assert_eq!(heard, Reply::Message { device: "laptop".into(), text: "status?".into() });
+    let (sending, sent) = (event(&watching, "\"sending\""), event(&watching, "\"sent\""));
+    assert_eq!((&sent["event"], &sent["id"]), (&json!("message_status"), &sending["id"]));
     session.request(&Request::Say { text: "all green".into() }).unwrap();
     assert_eq!(event(&watching, "all green")["event"], "message");
 
     host.run(&["pause", "1m"]).ok();
     assert_eq!(event(&watching, "sayso is paused")["event"], "notice");
+
+    // It has signed, so the host would refuse a message that left before the list came.
+    drop(watching);
+    let _piped = device.spawn(&["remote", "watch", "--json"]).feed("{\"message\":\"early\"}\n");
+    let heard = session.expect().unwrap();
+    assert_eq!(heard, Reply::Message { device: "laptop".into(), text: "early".into() });
 }
 
 #[test]

@@ -11,8 +11,8 @@ use sayso_mobile::software::Folder;
 use sayso_mobile::{Device, Event, KeyError, Keys, Listener, Pending, PublicKeys};
 use sayso_proto::frame::{Hello, HostInfo, Offer, Pair, Paired, Receipt, Resolution, Synced};
 use sayso_proto::{
-    DeviceId, Frame, Outcome, PairingLink, Pin, PublicKey, Request, Secret, SignedVerdict, Signer,
-    SoftwareKey, tls,
+    AnyFrame, DeviceId, Frame, Outcome, PairingLink, Pin, PublicKey, Request, Secret,
+    SignedVerdict, Signer, SoftwareKey, tls,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -113,10 +113,19 @@ impl Peer {
         self.socket.send(Message::text(text)).unwrap();
     }
 
+    /// As a host that knows only the base frames.
     pub fn receive(&mut self) -> Frame {
         loop {
+            if let AnyFrame::Base(frame) = self.receive_any() {
+                return frame;
+            }
+        }
+    }
+
+    pub fn receive_any(&mut self) -> AnyFrame {
+        loop {
             if let Message::Text(text) = self.socket.read().unwrap() {
-                return Frame::parse(&text).unwrap().unwrap();
+                return AnyFrame::parse(&text).unwrap().unwrap();
             }
         }
     }

@@ -1,6 +1,6 @@
-use sayso_mobile::{DeviceError, MessageState, software};
+use sayso_mobile::{DeviceError, KeyError, MessageState, software};
 use sayso_proto::frame::{Message, Notice, Refusal, RefusalCode, Session, Sessions};
-use sayso_proto::{Frame, Outcome, Secret};
+use sayso_proto::{AnyFrame, Frame, Outcome, Secret};
 use serde_json::json;
 
 use crate::host::{Setup, request};
@@ -65,4 +65,35 @@ fn messages_go_both_ways_and_a_refused_one_says_so() {
     setup.on_change(|device| {
         device.messages(host.clone(), session.clone()).iter().map(|it| it.state).eq(expected)
     });
+}
+
+#[test]
+fn a_reply_needs_the_approval_key_and_then_no_message_goes_unsigned() {
+    let mut setup = Setup::new();
+    let list = json!({
+        "type": "session_list", "away": false, "nonce": Secret([9; 16]),
+        "sessions": [{
+            "id": "s1", "agent": "claude", "name": "fix-login", "state": "idle", "since": 0,
+            "age_ms": 0, "reply": "channel", "reply_note": "",
+        }],
+    });
+    setup.peer.send_text(&list.to_string());
+    setup.on_change(|device| !device.listed_sessions().is_empty());
+    let (device, host) = (&setup.device, setup.host.pin.to_string());
+    let unsigned = || device.send_message(host.clone(), "s1".into(), "unsigned".into());
+    let reply = || device.reply(host.clone(), "s1".into(), "go\r\non".into());
+
+    setup.finger.send(Err(KeyError::Cancelled)).unwrap();
+    assert_eq!(reply(), Err(DeviceError::Cancelled));
+    assert!(setup.prompts.recv().unwrap().starts_with("Tell fix-login: go"));
+    unsigned().unwrap();
+    assert!(matches!(setup.peer.receive(), Frame::Message(it) if it.text == "unsigned"));
+
+    setup.finger.send(Ok(())).unwrap();
+    let id = reply().unwrap();
+    let AnyFrame::Instruction(signed) = setup.peer.receive_any() else { panic!() };
+    let instruction = signed.instruction;
+    assert_eq!((instruction.id.to_string(), &*instruction.text), (id, "go\non"));
+    assert!(setup.approval_key.verifies(&instruction.statement(setup.host.pin), &signed.signature));
+    assert!(unsigned().unwrap_err().to_string().contains("only signed messages"));
 }

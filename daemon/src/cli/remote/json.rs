@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
 use anyhow::{Context, bail};
-use sayso_mobile::{CardState, Device, Event, Pending, Route, inbox::MAX_OPEN};
+use sayso_mobile::{CardState, Device, Event, Pending, Route, SessionLine, inbox::MAX_OPEN};
 use sayso_proto::preview::shorten;
 use sayso_proto::{Args, Decision, Outcome, Pin, RequestId, Scope, Verdict, limits};
 use serde::{Deserialize, Serialize};
@@ -17,8 +17,9 @@ use super::{Remote, check_not_revoked, say};
 use crate::cli::{approve, output};
 
 pub const HELP: &str = r#"With --json, each line out has an "event": ready, request, synced,
-resolved, ran (although denied), refused, notice, sessions, message, down, revoked, or error for a
-line in that failed. A line in is one of:
+resolved, ran (although denied), refused, notice, sessions (those that take messages), message,
+message_status (sending, queued, sent or failed, by id), down, revoked, or error for a line in
+that failed. A line in is one of:
   {"id": "a4f2c0", "decision": "allow", "scope": "once"|"exact"|"session"|"always", "answers": ["Yes"]}
   {"id": "a4f2c0", "decision": "deny", "reason": "not on a Friday"}
   {"message": "run the tests first", "session": "..."}
@@ -218,9 +219,12 @@ fn act(device: &Device, line: Line) -> anyhow::Result<()> {
 }
 
 fn live_sessions(device: &Device) -> Vec<Value> {
-    let live = device.sessions().into_iter().filter(|session| session.live);
-    live.map(|it| json!({ "id": it.id, "agent": it.agent, "cwd": it.project, "host": it.host }))
-        .collect()
+    let mut live = device.session_lines();
+    live.retain(|it| it.takes_replies);
+    // A change of state alone is no event.
+    live.sort_by(|a, b| (&a.host, &a.id).cmp(&(&b.host, &b.id)));
+    let entry = |it: SessionLine| json!({ "id": it.id, "agent": it.agent, "cwd": it.cwd, "host": it.host, "name": it.name });
+    live.into_iter().map(entry).collect()
 }
 
 fn print(device: &Device, event: &Event) -> anyhow::Result<()> {
@@ -241,6 +245,10 @@ fn print(device: &Device, event: &Event) -> anyhow::Result<()> {
                 "loses": details.loses,
                 "rule": details.rule,
                 "host": host,
+                "session": details.session,
+                "session_name": details.session_name,
+                "branch": details.branch,
+                "task": details.task,
             });
             return output::json(&RequestLine { head, args: &request.args });
         }
@@ -280,6 +288,14 @@ fn print(device: &Device, event: &Event) -> anyhow::Result<()> {
             "event": "message",
             "session": message.session,
             "text": message.text,
+            "host": host,
+        }),
+        Event::MessageStatus { host, id, session, state, detail, .. } => json!({
+            "event": "message_status",
+            "id": id,
+            "session": session,
+            "state": state,
+            "detail": detail,
             "host": host,
         }),
         Event::Down { host, cause } => json!({ "event": "down", "cause": cause, "host": host }),

@@ -177,14 +177,26 @@ fn unpair(folder: PathBuf, named: &str) -> anyhow::Result<()> {
     ))
 }
 
-/// Writes to the live session with this id, or with none, to the only one.
+/// Replies to the session with this id, or with none, to the only one that takes replies.
 fn say(device: &Device, session: Option<&str>, text: String) -> Result<(), DeviceError> {
-    let mut sessions = device.sessions();
-    sessions.retain(|it| it.live && session.is_none_or(|id| id == it.id));
-    let reason = match &sessions[..] {
-        [only] => return device.send_message(only.host.clone(), only.id.clone(), text),
-        [] => "no such session takes messages now: one needs `sayso mcp --channel`",
-        _ => "several sessions take messages: name one",
+    let find = || {
+        let mut lines = device.session_lines();
+        lines.retain(|it| session.map_or(it.takes_replies, |id| id == it.id));
+        lines
     };
-    Err(DeviceError::Invalid { reason: reason.into() })
+    // A host lists its sessions after its queue, so a message at the very start may be early.
+    let events = device.events();
+    while device.is_loading_sessions()
+        && !find().iter().any(|it| it.takes_replies)
+        && events.recv().is_ok()
+    {}
+    let reason = match &find()[..] {
+        [only] if only.takes_replies => {
+            return device.reply(only.host.clone(), only.id.clone(), text).map(drop);
+        }
+        [only] => format!("{} takes no messages now. {}", only.name, only.reply_note),
+        [] => "no such session takes messages now: see `sayso sessions` on the host".into(),
+        _ => "several sessions take messages: name one".into(),
+    };
+    Err(DeviceError::Invalid { reason })
 }

@@ -111,10 +111,28 @@ impl HarnessConfig {
 
     /// Whether this is Claude Code with its terminal interface.
     pub fn is_resident_claude(&self) -> bool {
+        self.kind == Kind::ClaudeCode && !self.prints()
+    }
+
+    /// Whether this is Claude Code, by its kind or by its program's name.
+    pub fn is_claude(&self) -> bool {
+        self.agent() == "claude"
+    }
+
+    /// The file name of its program, which for Claude Code can be any.
+    pub fn agent(&self) -> &str {
+        match self.kind {
+            Kind::ClaudeCode => "claude",
+            Kind::Command => self.program().rsplit('/').next().unwrap_or_default(),
+        }
+    }
+
+    /// Whether Claude Code would run without its terminal interface.
+    pub fn prints(&self) -> bool {
         // `-c` is the one switch that can stand before `p` in a cluster without taking it as a value.
         let prints =
             |arg: &str| arg == "--print" || arg.starts_with("-p") || arg.starts_with("-cp");
-        self.kind == Kind::ClaudeCode && !self.options().any(prints)
+        self.options().any(prints)
     }
 
     /// The entries after the flag, which takes every word up to the next option.

@@ -125,6 +125,12 @@ pub fn read(screen: &str) -> Reading {
     Reading::Nothing
 }
 
+/// Whether it says that the channels on its command line are not registered.
+pub fn lacks_channels(screen: &str) -> bool {
+    let squashed = Squashed::new(&unframed(screen));
+    squashed.has("blocked by org policy") || squashed.has("channels ignored (")
+}
+
 /// What a session waits on for a key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Parked {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, watch};
 use vt100::Screen;
 
+use super::messages::Message;
 use super::status::{DevChannels, Source, State, Status};
 use super::terminal::{Size, Terminal};
 use super::{Shared, lifecycle::Lifecycle};
@@ -48,6 +49,9 @@ impl Spec {
             error: None,
             attached: 0,
             attention: None,
+            resumed: None,
+            takes_messages: false,
+            lacks_channel: false,
             dev_channels: DevChannels { accepted, count: 0, last: None },
         }
     }
@@ -78,12 +82,17 @@ pub struct Observed {
 /// The attached clients, each with its terminal's size if it can type.
 pub type Attachments = BTreeMap<u64, Option<Size>>;
 
+/// The id of the conversation that its agent has last taken a turn in, once the daemon has said.
+type ConversationId = Option<Option<String>>;
+
 /// The thread's ends of the channels.
 pub struct Channels {
     pub desired: watch::Receiver<Desired>,
     pub attachments: watch::Receiver<Attachments>,
     pub requests: watch::Receiver<usize>,
     pub input: mpsc::Receiver<Vec<u8>>,
+    pub messages: mpsc::Receiver<Message>,
+    pub conversation: watch::Receiver<ConversationId>,
     pub observed: watch::Sender<Observed>,
     pub screen: watch::Sender<Arc<Screen>>,
 }
@@ -94,6 +103,8 @@ pub struct Handle {
     /// How many of its approval requests wait.
     requests: watch::Sender<usize>,
     pub input: mpsc::Sender<Vec<u8>>,
+    pub messages: mpsc::Sender<Message>,
+    pub conversation: watch::Sender<ConversationId>,
     pub observed: watch::Receiver<Observed>,
     pub screen: watch::Receiver<Arc<Screen>>,
     finished: Finished,
@@ -111,12 +122,16 @@ impl Handle {
         let (attachments, attachments_end) = watch::channel(Attachments::new());
         let (requests, requests_end) = watch::channel(0);
         let (input, input_end) = mpsc::channel(16);
+        let (messages, messages_end) = mpsc::channel(1);
+        let (conversation, conversation_end) = watch::channel(None);
         let (working, finished) = Finished::new();
         let channels = Channels {
             desired: desired_end,
             attachments: attachments_end,
             requests: requests_end,
             input: input_end,
+            messages: messages_end,
+            conversation: conversation_end,
             observed: observed_end,
             screen: screen_end,
         };
@@ -134,7 +149,17 @@ impl Handle {
         };
         let report = |error| tracing::error!("cannot make a thread for a harness: {error}");
         let _ = thread.spawn(move || work().map_err(report)).map_err(report);
-        Self { desired, attachments, requests, input, observed, screen, finished }
+        Self {
+            desired,
+            attachments,
+            requests,
+            input,
+            messages,
+            conversation,
+            observed,
+            screen,
+            finished,
+        }
     }
 
     pub fn spec(&self) -> Arc<Spec> {

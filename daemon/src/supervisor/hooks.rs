@@ -1,6 +1,5 @@
 //! Marks a Claude Code harness that runs without sayso's gate.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use sayso_proto::preview::visible;
@@ -10,7 +9,7 @@ use super::now;
 use super::status::{Attention, AttentionKind, Reason};
 use crate::agents::claude::{Gate, gate};
 use crate::agents::switches::Session;
-use crate::config::harness::{HarnessConfig, Kind};
+use crate::config::harness::HarnessConfig;
 
 /// How often the settings of a session that started with the gate are read again.
 const CHECK_EVERY: Duration = Duration::from_secs(5);
@@ -25,7 +24,7 @@ pub(super) struct Hooks {
 impl Hooks {
     /// `None` for any other program than Claude Code.
     pub fn of(entry: &HarnessConfig, launch: Launch) -> Option<Self> {
-        if entry.kind != Kind::ClaudeCode && !Path::new(entry.program()).ends_with("claude") {
+        if !entry.is_claude() {
             return None;
         }
         let mut hooks = Self { launch, attention: None, check_at: None };

@@ -7,6 +7,7 @@ use anyhow::Result;
 use sayso_proto::preview::{visible, visible_lines};
 
 use super::backoff::{self, CRASH_LOOP, STABLE};
+use super::conversation::Conversation;
 use super::handle::{Channels, Goal, Observed, Spec};
 use super::hooks::Hooks;
 use super::kinds::Launch;
@@ -25,11 +26,12 @@ pub struct Lifecycle {
     pub status: Status,
     pub record: Record,
     pub log: Log,
+    pub conversation: Conversation,
     /// The number of the desired state that is being acted on.
     desired: u64,
     short_runs: u32,
     /// It outlasts a spawn, unlike other attention, and shows when there is no other.
-    crash_loop: Option<Attention>,
+    pub crash_loop: Option<Attention>,
     /// What the devices were last told, so that restarts do not tell them again and again.
     pub told: Option<Reason>,
     /// While Claude Code runs. Its attention shows when there is no other.
@@ -45,6 +47,7 @@ impl Lifecycle {
             status: spec.status(name.clone()),
             record: Record::default(),
             log: Log::new(&shared.folder, name.as_str(), spec.size()),
+            conversation: Conversation::default(),
             desired: 0,
             short_runs: 0,
             crash_loop: None,
@@ -66,6 +69,7 @@ impl Lifecycle {
                 Status { started_at, last_exit, ..desired.spec.status(self.name.clone()) };
             (self.spec, self.desired) = (desired.spec, desired.number);
             (self.short_runs, self.crash_loop, self.told) = (0, None, None);
+            self.conversation = Conversation::default();
             match desired.goal {
                 Goal::Run => self.keep_running().await,
                 Goal::Stop | Goal::Retire => self.enter(State::Stopped),
@@ -80,13 +84,14 @@ impl Lifecycle {
         }
     }
 
-    /// Returns when the desired state has changed. Keys that come meanwhile were
+    /// Returns when the desired state has changed. Keys and messages that come meanwhile were
     /// meant for a process that is gone.
     async fn next_desired(&mut self) -> Result<()> {
         loop {
             tokio::select! {
                 desired = self.channels.desired.wait_for(|desired| desired.number != self.desired) => return Ok(desired.map(drop)?),
                 Some(_) = self.channels.input.recv() => {}
+                Some(_) = self.channels.messages.recv() => {}
             }
         }
     }
@@ -115,6 +120,9 @@ impl Lifecycle {
                 return self.enter(if failed { State::Failed } else { State::Exited });
             }
 
+            if failed && self.status.error.is_none() {
+                self.conversation.crash = Some(how.clone());
+            }
             self.short_runs += u32::from(began.elapsed() < STABLE);
             if self.short_runs >= CRASH_LOOP && self.crash_loop.is_none() {
                 self.report_crash_loop(&how);
@@ -132,6 +140,7 @@ impl Lifecycle {
     /// How it ended, unless that was by request.
     async fn run_once(&mut self) -> Result<Option<Exit>> {
         (self.status.error, self.status.restart_at, self.status.attention) = (None, None, None);
+        (self.status.takes_messages, self.status.lacks_channel) = (false, false);
         create_private_dir(&self.shared.folder)?;
         self.record =
             Record::load(&record::path(&self.shared.folder, &self.name))?.unwrap_or_default();
@@ -142,7 +151,8 @@ impl Lifecycle {
         if home.config_dir == home.state_dir {
             fixed.insert("SAYSO_HOME".into(), home.state_dir.to_string_lossy().into());
         }
-        let launch = Launch::prepare(&self.spec.entry, &self.spec.env, fixed)?;
+        let mut launch = Launch::prepare(&self.spec.entry, &self.spec.env, fixed)?;
+        self.resume(&mut launch, self.desired == 1 && self.status.started_at.is_none());
         let version = match self.spec.entry.is_resident_claude() {
             true => Some(self.shared.versions.of(&launch).await),
             false => None,
@@ -212,6 +222,7 @@ impl Lifecycle {
     /// The process has run for [`STABLE`].
     pub fn on_stable(&mut self) {
         (self.short_runs, self.crash_loop, self.told) = (0, None, None);
+        self.conversation.resumes = 0;
         self.publish();
     }
 
@@ -245,13 +256,16 @@ impl Lifecycle {
             status.attention.or_else(|| self.crash_loop.clone()).or_else(|| self.ungated());
         status.dev_channels.count = self.record.dev_channels_count;
         status.dev_channels.last = self.record.last_firing.clone();
+        let is_running = status.state == State::Running;
+        status.takes_messages &= is_running;
+        status.lacks_channel &= is_running;
         let before = self
             .channels
             .observed
             .send_replace(Observed { status: status.clone(), applied: self.desired });
         if (before.status.state, &before.status.attention) != (status.state, &status.attention) {
             self.shared.emit(Event::Changed(status.into()));
-        } else if before.status.problem() != status.problem() {
+        } else if before.status != status {
             self.shared.emit(Event::Updated);
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::{io, time::Duration};
 
+use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use sayso_control::admin::{HarnessEvent, HarnessState, Reply, Request};
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -46,7 +47,13 @@ struct Link<'a> {
 impl Link<'_> {
     async fn session(&mut self, client: Client) -> io::Result<()> {
         let (mut reader, mut writer) = client.into_async()?;
+        let knows_sessions = self.knows_sessions().await?;
         writer.send(&Request::Supervise).await?;
+        if knows_sessions {
+            writer.send(&Request::Harness(HarnessEvent::FollowsSessions)).await?;
+        }
+        // Their results are for this daemon alone.
+        let mut pastes = FuturesUnordered::new();
         let (mut told, mut syncs) = (BTreeMap::new(), VecDeque::new());
         loop {
             let states = self.states();
@@ -68,6 +75,7 @@ impl Link<'_> {
             }
             tokio::select! {
                 Some(event) = self.events.recv() => self.unsent.push_back(event),
+                Some(pasted) = pastes.next() => writer.send(&Request::Harness(pasted)).await?,
                 reply = reader.receive() => match reply? {
                     Some(Reply::Config(texts)) => match harness::entries_in(&texts) {
                         Ok(entries) => self.supervisor.reload(&entries),
@@ -77,6 +85,11 @@ impl Link<'_> {
                         ),
                     },
                     Some(Reply::Waiting(counts)) => self.supervisor.set_waiting(&counts),
+                    Some(Reply::Conversations(ids)) => self.supervisor.set_conversations(&ids),
+                    Some(Reply::Paste { id, harness, text }) => {
+                        let pasted = self.supervisor.paste(harness, text);
+                        pastes.push(pasted.map(move |it| HarnessEvent::Pasted { id, failure: it.err() }));
+                    }
                     Some(Reply::Synced) => drop(syncs.pop_front()),
                     Some(Reply::Failed(_) | Reply::Stopping) | None => return Ok(()),
                     Some(_) => {}
@@ -85,11 +98,25 @@ impl Link<'_> {
         }
     }
 
+    /// An older daemon hangs up on a request that it cannot read, so this has its own connection.
+    async fn knows_sessions(&self) -> io::Result<bool> {
+        let client = Client::if_running(&self.supervisor.shared.home);
+        let (mut reader, mut writer) = client.ok_or(io::ErrorKind::NotConnected)?.into_async()?;
+        writer.send(&Request::Sessions { follow: false }).await?;
+        Ok(!matches!(reader.receive().await, Ok(Some(Reply::Failed(_)))))
+    }
+
     fn states(&self) -> BTreeMap<String, HarnessState> {
         let table = lock(&self.supervisor.table);
         let states = table.current.iter().map(|(name, handle)| {
-            let (is_attended, problem) = (handle.has_keyboard(), handle.status().problem());
-            (name.to_string(), HarnessState { is_attended, problem, ..Default::default() })
+            let status = handle.status();
+            let state = HarnessState {
+                is_attended: handle.has_keyboard(),
+                problem: status.problem(),
+                takes_messages: status.takes_messages,
+                lacks_channel: status.lacks_channel,
+            };
+            (name.to_string(), state)
         });
         states.collect()
     }

@@ -6,6 +6,7 @@
 
 mod autoconfirm;
 mod backoff;
+mod conversation;
 pub mod dialog;
 mod handle;
 mod hooks;
@@ -14,10 +15,14 @@ mod leftovers;
 mod lifecycle;
 mod link;
 pub mod log;
+mod messages;
 mod monitor;
+mod paste;
 mod process;
+mod prompt;
 pub mod protocol;
 mod record;
+mod resume;
 mod run;
 mod serve;
 mod service;
@@ -36,6 +41,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::handle::{Finished, Handle, Spec};
 use self::kinds::Versions;
+use self::messages::Message;
 pub use self::service::{run, spawn, stop};
 use self::status::{Firing, Reason, Source, Status};
 pub use self::stopped::stopped;
@@ -56,7 +62,7 @@ const KEPT_ONE_OFFS: usize = 16;
 pub enum Event {
     /// Its state, or its need of a person.
     Changed(Box<Status>),
-    /// The text of a harness's problem has changed.
+    /// Something else that the daemon is told of a harness has changed.
     Updated,
     /// This is dropped once the daemon knows all so far, and has sent the config in force.
     Sync(oneshot::Sender<()>),
@@ -149,6 +155,23 @@ impl Supervisor {
         for (name, handle) in &lock(&self.table).current {
             handle.set_waiting(counts.get(name.as_str()).copied().unwrap_or(0));
         }
+    }
+
+    /// The conversation that each harness's agent is in.
+    fn set_conversations(&self, ids: &BTreeMap<String, String>) {
+        for (name, handle) in &lock(&self.table).current {
+            handle.conversation.send_replace(Some(ids.get(name.as_str()).cloned()));
+        }
+    }
+
+    /// Fails with why `text` was not submitted to the harness's agent.
+    async fn paste(&self, harness: String, text: String) -> Result<(), String> {
+        let handle = harness.parse().ok().and_then(|name| self.find(&name).ok());
+        let handle = handle.filter(|it| it.status().takes_messages);
+        let (done, ended) = oneshot::channel();
+        let messages = &handle.ok_or("its harness has no prompt on screen")?.messages;
+        messages.try_send(Message { text, done }).map_err(|_| "too many messages wait for it")?;
+        ended.await.map_err(|_| "its harness ended before it had taken the message")?
     }
 
     /// See [`Event::Sync`]. A daemon that is frozen does not hold up the harnesses' commands.

@@ -7,7 +7,7 @@ use super::autoconfirm::{Autoconfirm, Step};
 use super::dialog::{self, Parked};
 use super::status::{Attention, AttentionKind, Firing, Reason};
 use super::{Event, lifecycle::Lifecycle, now, process::Process};
-use crate::config::harness::HarnessConfig;
+use crate::config::harness::{DEV_CHANNELS_FLAG, HarnessConfig};
 
 /// How long a dialog must stay before the session counts as parked on it.
 const PARKED_AFTER: Duration = Duration::from_secs(2);
@@ -19,6 +19,8 @@ pub struct Monitor {
     version: String,
     /// While development channels are loaded and not yet registered.
     autoconfirm: Option<Autoconfirm>,
+    /// It was started with channels, and has not said that they are not registered.
+    expects_channels: bool,
     screen: String,
     keyboard: bool,
     /// Whether an approval request of this harness waits.
@@ -33,9 +35,12 @@ impl Monitor {
         let (loaded, accepted) = (entry.dev_channels(), entry.accept_dev_channels.clone());
         let autoconfirm = (!loaded.is_empty())
             .then(|| Autoconfirm::new(loaded, accepted.unwrap_or_default(), Instant::now()));
+        let names_channels =
+            |arg: &str| arg.starts_with("--channels") || arg.starts_with(DEV_CHANNELS_FLAG);
         Self {
             version,
             autoconfirm,
+            expects_channels: entry.args.iter().any(|arg| names_channels(arg)),
             screen: String::new(),
             keyboard: false,
             asking: false,
@@ -99,6 +104,10 @@ impl Monitor {
     /// Does what is due.
     pub fn act(&mut self, lifecycle: &mut Lifecycle, process: &mut Process) {
         self.report_parking(lifecycle);
+        if self.expects_channels && dialog::lacks_channels(&self.screen) {
+            (self.expects_channels, lifecycle.status.lacks_channel) = (false, true);
+            lifecycle.publish();
+        }
         let Some(autoconfirm) = &mut self.autoconfirm else { return };
         let harness = lifecycle.name.clone();
         match autoconfirm.poll(Instant::now()) {

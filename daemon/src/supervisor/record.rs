@@ -15,6 +15,12 @@ pub struct Record {
     pub one_off: bool,
     pub dev_channels_count: u64,
     pub last_firing: Option<Firing>,
+    /// The conversation that the daemon last named.
+    #[serde(default)]
+    pub conversation: Option<String>,
+    /// Its agent has taken a turn since it was last started afresh.
+    #[serde(default)]
+    pub has_begun: bool,
 }
 
 impl Record {
@@ -64,6 +70,7 @@ mod tests {
                 entries: vec!["server:sayso".into()],
                 signature: "numbered-1".into(),
             }),
+            ..Record::default()
         };
         assert_eq!(all(folder.as_ref()), [("worker".parse().unwrap(), record)]);
     }

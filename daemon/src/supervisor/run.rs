@@ -7,7 +7,9 @@ use rustix::process::Signal;
 use tokio::time::{sleep, sleep_until, timeout_at};
 
 use super::leftovers::members;
+use super::messages::Messages;
 use super::process::{Process, ProcessEvent};
+use super::prompt::Layout;
 use super::status::{Exit, State};
 use super::terminal::{self, Size, Terminal};
 use super::{
@@ -25,6 +27,8 @@ pub struct Run<'a> {
     process: Process,
     terminal: Terminal,
     monitor: Option<Monitor>,
+    /// For an agent whose prompt is known.
+    messages: Option<Messages>,
     buffer: Vec<u8>,
     /// When to publish the screen, which has changed.
     frame_at: Option<Instant>,
@@ -40,7 +44,10 @@ impl<'a> Run<'a> {
     ) -> Self {
         let (terminal, buffer, now) = (Terminal::new(size), vec![0; 64 << 10], Instant::now());
         let (frame_at, stable_at) = (Some(now), Some(now + STABLE));
-        Self { lifecycle, process, terminal, monitor, buffer, frame_at, stable_at }
+        let messages = Layout::of(lifecycle.spec.entry.agent()).map(Messages::new);
+        // They were meant for the process before.
+        while lifecycle.channels.messages.try_recv().is_ok() {}
+        Self { lifecycle, process, terminal, monitor, messages, buffer, frame_at, stable_at }
     }
 
     /// The size that fits every client that can type.
@@ -52,6 +59,7 @@ impl<'a> Run<'a> {
     pub async fn finish(mut self) -> (Exit, bool) {
         let own_exit = self.watch().await;
         let monitor = self.monitor.take();
+        self.messages = None;
         if own_exit.is_none() {
             self.lifecycle.enter(State::Stopping);
         }
@@ -72,13 +80,24 @@ impl<'a> Run<'a> {
                 self.on_time();
             }
             let due = self.due();
+            let holds_keys = self.messages.as_ref().is_some_and(Messages::holds_keys);
+            let is_free = self.messages.as_ref().is_some_and(Messages::is_free);
             let channels = &mut self.lifecycle.channels;
             tokio::select! {
                 biased;
                 _ = channels.desired.changed() => return None,
                 Ok(()) = channels.attachments.changed() => self.on_people(),
                 Ok(()) = channels.requests.changed() => self.on_people(),
-                Some(keys) = channels.input.recv() => {
+                Ok(()) = channels.conversation.changed() => self.lifecycle.follow_conversation(),
+                Some(message) = channels.messages.recv(), if is_free => {
+                    if let Some(messages) = &mut self.messages {
+                        messages.start(message);
+                    }
+                }
+                Some(keys) = channels.input.recv(), if !holds_keys => {
+                    if let Some(messages) = &mut self.messages {
+                        messages.people.last_key = Some(Instant::now());
+                    }
                     if !self.process.send(&keys) {
                         tracing::warn!(harness = %self.lifecycle.name, "dropped input: it reads none");
                     }
@@ -97,7 +116,8 @@ impl<'a> Run<'a> {
 
     fn due(&self) -> Option<Instant> {
         let watch_at = self.monitor.as_ref().and_then(Monitor::wake_at);
-        [self.frame_at, self.stable_at, watch_at, self.lifecycle.check_hooks_at()]
+        let paste_at = self.messages.as_ref().and_then(Messages::wake_at);
+        [self.frame_at, self.stable_at, watch_at, paste_at, self.lifecycle.check_hooks_at()]
             .into_iter()
             .flatten()
             .min()
@@ -138,6 +158,12 @@ impl<'a> Run<'a> {
         if let Some(monitor) = &mut self.monitor {
             monitor.act(self.lifecycle, &mut self.process);
         }
+        if let Some(messages) = &mut self.messages {
+            if !self.lifecycle.channels.input.is_empty() {
+                messages.people.last_key = Some(now);
+            }
+            messages.act(self.terminal.screen(), &mut self.process);
+        }
     }
 
     fn on_people(&mut self) {
@@ -145,6 +171,9 @@ impl<'a> Run<'a> {
         let asking = *self.lifecycle.channels.requests.borrow_and_update() > 0;
         if let Some(monitor) = &mut self.monitor {
             monitor.on_people(fitting.is_some(), asking);
+        }
+        if let Some(messages) = &mut self.messages {
+            messages.people.asking = asking;
         }
         // With nobody there it only grows: a dialog must fit, and shrinking would cut text off.
         let size =
@@ -163,6 +192,12 @@ impl<'a> Run<'a> {
             monitor.on_screen(terminal::text(self.terminal.screen()));
         }
         self.lifecycle.channels.screen.send_replace(Arc::new(self.terminal.screen().clone()));
+        if !self.lifecycle.status.takes_messages
+            && self.messages.as_ref().is_some_and(|it| it.recognises(self.terminal.screen()))
+        {
+            self.lifecycle.status.takes_messages = true;
+            self.lifecycle.publish();
+        }
     }
 
     /// Asks the group to end, and keeps its last words. Dropping the process kills what is left.

@@ -30,6 +30,15 @@ pub struct Status {
     pub attached: usize,
     pub attention: Option<Attention>,
     pub dev_channels: DevChannels,
+    /// The conversation that the current or last process took up after a crash.
+    #[serde(default)]
+    pub resumed: Option<String>,
+    /// Its agent's prompt has been on screen, so a message can be pasted.
+    #[serde(default)]
+    pub takes_messages: bool,
+    /// Its screen has said that its channels are not registered.
+    #[serde(default)]
+    pub lacks_channel: bool,
 }
 
 impl Status {

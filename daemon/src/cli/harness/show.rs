@@ -69,6 +69,7 @@ pub fn describe(status: &Status, screen: &str, size: Size, json: bool) -> Result
         ("workdir", Some(status.workdir.clone())),
         ("started", status.started_at.clone()),
         ("restart", Some(format!("{}; {} so far", status.restart, status.restarts))),
+        ("resumed", status.resumed.as_ref().map(|id| format!("conversation {id}, after a crash"))),
         ("next start", status.restart_at.clone()),
         ("last process", status.last_exit.map(|exit| exit.to_string())),
         ("attached", Some(status.attached.to_string())),

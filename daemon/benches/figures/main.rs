@@ -9,6 +9,7 @@ mod look;
 mod measure;
 mod pty;
 mod rendezvous;
+mod sessions;
 #[path = "../../tests/it/support/mod.rs"]
 #[allow(dead_code, unused_imports)]
 mod support;
@@ -18,6 +19,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("look", look::run),
     ("memory", daemon::memory_figures),
     ("daemon", daemon::run),
+    ("sessions", sessions::run),
     ("gateway", gateway::run),
     ("pty", pty::run),
     ("rendezvous", rendezvous::run),

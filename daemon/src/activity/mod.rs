@@ -12,4 +12,4 @@ mod tests;
 
 pub use self::line::{Ending, Line, Lines, Record};
 pub use self::log::Log;
-pub use self::read::{latest, since};
+pub use self::read::{latest, recent, since};

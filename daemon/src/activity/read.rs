@@ -6,16 +6,20 @@ use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use anyhow::Context;
-use sayso_control::{EntryPoint, time::timestamp};
-use sayso_proto::Outcome;
+use sayso_control::EntryPoint;
+use sayso_control::time::{millis, timestamp};
+use sayso_proto::{Outcome, session::ActivityLine};
 
 use super::line::VERSION;
 use super::{Ending, Line, Record};
-use crate::config::files;
+use crate::config::{Home, files};
 use crate::numbered;
 
 /// A file's time can be a little behind that of its last line.
 const SLACK: Duration = Duration::from_secs(2);
+const SCREEN_CALLS: usize = 50;
+/// A screen asks again every few seconds, so it must cost little.
+const SCREEN_FILES: usize = 8;
 
 /// Each with its time.
 type Calls = Vec<(String, Record)>;
@@ -57,6 +61,19 @@ pub fn latest(
     let mut calls = Folded::default();
     read.into_iter().rev().flatten().for_each(|line| calls.add(line));
     Ok(calls.all.split_off(calls.all.len().saturating_sub(count)))
+}
+
+/// For a session's screen.
+pub fn recent(home: &Home, session: &str) -> Vec<ActivityLine> {
+    let is_own = |it: &Record| it.session.as_deref() == Some(session);
+    let calls =
+        latest(&home.activity_dir(), SCREEN_CALLS, SCREEN_FILES, is_own).unwrap_or_default();
+    let line = |(time, call): (String, Record)| {
+        let age = humantime::parse_rfc3339(&time).ok().and_then(|it| it.elapsed().ok());
+        let (age_ms, ending) = (millis(age.unwrap_or_default()), call.ending());
+        ActivityLine { age_ms, tool: call.tool, summary: call.summary, ending }
+    };
+    calls.into_iter().map(line).collect()
 }
 
 fn newest_first(folder: &Path) -> anyhow::Result<impl Iterator<Item = PathBuf>> {

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use rustix::process::{Signal, kill_process};
-use sayso_control::Status;
+use sayso_control::{PauseStatus, Status};
 use sayso_proto::preview::visible;
 
 use super::{home::HomeArgs, output, service, source::NOT_RUNNING};
@@ -165,6 +165,15 @@ fn describe(status: &Status) -> anyhow::Result<()> {
         "sayso {version} is running: pid {pid}, {port}, {} paired, {pending} waiting.",
         devices.len()
     ))?;
+    for PauseStatus { only, left_ms } in &status.pauses {
+        output::line(visible(&format!(
+            "It is paused{only} for another {}.",
+            output::span(*left_ms)
+        )))?;
+    }
+    if status.away {
+        output::line("You are away: `sayso back` ends that.")?;
+    }
     if let Some(ms) = status.paused_ms {
         output::line(format_args!("It is paused for another {}.", output::span(ms)))?;
     }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::Deserialize;
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ActivityConfig {
     /// Zero turns it off.
-    #[serde(deserialize_with = "span")]
+    #[serde(deserialize_with = "super::duration")]
     pub keep: Duration,
 }
 
@@ -16,12 +16,4 @@ impl Default for ActivityConfig {
     fn default() -> Self {
         Self { keep: Duration::from_hours(30 * 24) }
     }
-}
-
-fn span<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let example = "a time like \"30d\", or \"0s\" for none";
-    let text = String::deserialize(deserializer)
-        .map_err(|_| D::Error::custom(format!("expected {example}, in quotes")))?;
-    humantime::parse_duration(&text)
-        .map_err(|_| D::Error::custom(format!("{text:?} is not {example}")))
 }

@@ -122,6 +122,8 @@ fn checkout(folder: &Path) -> Option<(PathBuf, PathBuf)> {
 /// The branch that is checked out in `folder`, or the start of its commit. It is only for showing,
 /// and is read without git, as every hook asks.
 pub fn branch(folder: &str) -> Option<String> {
+    // No system opens a longer path, and each of its folders would be tried.
+    let folder = Some(folder).filter(|it| it.len() <= 4096)?;
     let head = pointer(&git_folder(folder.as_ref())?.1.join("HEAD"))?;
     match head.trim().strip_prefix("ref: refs/heads/") {
         // The references are in a reftable.

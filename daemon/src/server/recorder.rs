@@ -3,10 +3,10 @@
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use sayso_control::{admin, time::millis};
+use sayso_control::admin;
 use sayso_host::activity::Activity;
 use sayso_host::{ClientId, ConnectionId, Event, Output, Problem, StoredSessions};
 use sayso_proto::{AnyFrame, session};
@@ -20,8 +20,6 @@ use crate::config::{Home, files::Stored};
 const BACKLOG: usize = 1024;
 /// Changes to the sessions that come closer together than this are saved in one write.
 const SAVE_INTERVAL: Duration = Duration::from_millis(200);
-/// How many calls a device is sent, and in how many of the last files they are looked for.
-const SHOWN: (usize, usize) = (50, 16);
 
 impl Stored for StoredSessions {
     const VERSION: u32 = 1;
@@ -119,7 +117,9 @@ impl Worker {
                 Ok(Job::Keep(keep)) => self.log.set_keep(keep),
                 Ok(Job::Flush(client)) => self.tell(Output::Admin(client, admin::Reply::Synced)),
                 Ok(Job::Send(to, session)) => {
-                    self.tell(Output::Frame(to, self.activity_of(session)))
+                    let calls = activity::recent(&self.home, &session);
+                    let frame = AnyFrame::Activity(session::Activity { session, calls });
+                    self.tell(Output::Frame(to, frame));
                 }
                 Ok(Job::SessionsChanged) | Err(RecvTimeoutError::Timeout) => {}
                 Ok(Job::Close(closed)) => return drop(closed),
@@ -149,16 +149,5 @@ impl Worker {
 
     fn tell(&self, output: Output) {
         let _ = self.inputs.blocking_send(Input::Output(output));
-    }
-
-    fn activity_of(&self, session: String) -> AnyFrame {
-        let is_own = |it: &activity::Record| it.session.as_ref() == Some(&session);
-        let calls = activity::latest(&self.home.activity_dir(), SHOWN.0, SHOWN.1, is_own);
-        let calls = calls.unwrap_or_default().into_iter().map(|(time, call)| {
-            let time = humantime::parse_rfc3339(&time).unwrap_or(SystemTime::now());
-            let (age_ms, ending) = (millis(time.elapsed().unwrap_or_default()), call.ending());
-            session::ActivityLine { age_ms, tool: call.tool, summary: call.summary, ending }
-        });
-        AnyFrame::Activity(session::Activity { calls: calls.collect(), session })
     }
 }

@@ -20,6 +20,7 @@ mod mcp;
 mod pairing;
 mod record;
 mod remote;
+mod sessions;
 mod stored;
 pub mod support;
 mod terminal;

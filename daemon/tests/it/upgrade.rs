@@ -84,7 +84,7 @@ fn its_home_its_hook_entries_and_its_device_work_with_this_program() {
 
     assert_eq!(host.decisions().iter().filter(|it| *it == "allowed/device").count(), 5);
     host.run(&["audit", "verify"]).ok();
-    assert!(host.run(&["doctor"]).stdout.contains("claude     its hooks are installed"));
+    assert!(host.run(&["doctor"]).stdout.contains("`sayso setup claude` would add the events"));
 }
 
 #[test]

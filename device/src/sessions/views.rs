@@ -297,7 +297,8 @@ impl ConversationLine {
 }
 
 impl ActivityView {
-    fn of(call: &ActivityLine, elapsed: Duration) -> Self {
+    /// `elapsed` is the time since the line came.
+    pub fn of(call: &ActivityLine, elapsed: Duration) -> Self {
         let age = rough(Duration::from_millis(call.age_ms).saturating_add(elapsed));
         Self {
             age: format!("{age} ago"),

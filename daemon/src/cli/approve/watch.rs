@@ -5,15 +5,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow};
 use sayso_control::admin::{Reply, Request};
 use sayso_control::{Card, Status};
+use sayso_mobile::ActivityView;
+use sayso_proto::session::{Delivery, MessageStatus};
 use sayso_proto::{Channel, Digest, RequestId};
 
-use crate::cli::screen::{Action, Feed, Header, Item, Screen, State, Update};
+use crate::cli::screen::{Action, Feed, Header, Item, Screen, Session, State, Update};
 use crate::cli::{daemon, devices};
-use crate::config::Home;
 use crate::control::{Client, clock};
+use crate::{activity, config::Home};
 
 const RETRY: Duration = Duration::from_millis(250);
 
@@ -48,11 +50,66 @@ impl Follower {
     }
 
     fn act(&self, action: Action) -> anyhow::Result<()> {
-        let Action::Answer(digest, verdict) = action else { bail!("only a device sends messages") };
-        let id = self.open().iter().find(|(_, it)| **it == digest).map(|(id, _)| *id);
-        let id = id.context("that request is no longer waiting")?;
+        let request = match action {
+            Action::Answer(digest, verdict) => {
+                let id = self.open().iter().find(|(_, it)| **it == digest).map(|(id, _)| *id);
+                let id = id.context("that request is no longer waiting")?;
+                Request::Answer { id, digest: Some(digest), verdict }
+            }
+            Action::Say { session, text } => Request::Send { session, text },
+            Action::Away(away) => Request::Away(away),
+            Action::Look(session) => {
+                let (home, feed) = (self.home.clone(), self.feed.clone());
+                let look = move || {
+                    let calls = activity::recent(&home, &session);
+                    let calls = calls.iter().rev().map(|it| ActivityView::of(it, Duration::ZERO));
+                    feed.send(Update::Activity(session, calls.collect()));
+                };
+                thread::spawn(look);
+                return Ok(());
+            }
+        };
         let mut client = Client::if_running(&self.home).context("the daemon is not running")?;
-        client.run(&Request::Answer { id, digest: Some(digest), verdict }).map(drop)
+        if !matches!(request, Request::Send { .. }) {
+            return client.request(&request).map(drop);
+        }
+        client.send(&request)?;
+        let feed = self.feed.clone();
+        thread::spawn(move || {
+            while let Ok(Some(Reply::Message(MessageStatus { state, detail, .. }))) =
+                client.receive()
+            {
+                feed.send(Update::Note(format!("Message {state}: {detail}")));
+                if state != Delivery::Queued {
+                    return;
+                }
+            }
+            feed.send(Update::Note(
+                "The daemon went away, and the message may not have gone.".into(),
+            ));
+        });
+        Ok(())
+    }
+
+    /// On a connection of their own, which an older daemon closes.
+    fn follow_sessions(&self) {
+        let Some(mut client) = Client::if_running(&self.home) else { return };
+        let (feed, mut all) = (self.feed.clone(), Vec::<Session>::new());
+        let _ = client.send(&Request::Sessions { follow: true });
+        thread::spawn(move || {
+            let new = |status| Session { status, at: clock::mono_ms() };
+            loop {
+                match client.receive() {
+                    Ok(Some(Reply::Sessions(list))) => all = list.into_iter().map(new).collect(),
+                    Ok(Some(Reply::Session(status))) => {
+                        all.retain(|it| it.status.id != status.id);
+                        all.push(new(*status));
+                    }
+                    _ => return,
+                }
+                feed.send(Update::Sessions(all.clone()));
+            }
+        });
     }
 
     /// Returns only when the daemon refuses to be watched.
@@ -64,6 +121,7 @@ impl Follower {
             };
             let open = std::mem::take(&mut *self.open());
             open.into_values().for_each(|digest| self.feed.send(Update::Gone(digest)));
+            self.feed.send(Update::Sessions(Vec::new()));
             client = self.reconnect(stopped);
         }
     }
@@ -72,6 +130,7 @@ impl Follower {
     fn relay(&self, client: &mut Client) -> anyhow::Result<bool> {
         // A daemon that refuses the greeting has still said why.
         let _ = client.send(&Request::Watch);
+        self.follow_sessions();
         loop {
             match client.receive() {
                 Ok(Some(Reply::Status(status))) => self.feed.send(Update::Header(header(*status))),
@@ -141,6 +200,7 @@ fn header(mut status: Status) -> Header {
         title: format!("{} · {devices}", status.host),
         paused_until: status.paused_ms.map(|ms| clock::mono_ms() + ms),
         problems: status.problems,
-        sessions: Vec::new(),
+        remarks: status.pauses.iter().map(|it| format!("PAUSED{}", it.only)).collect(),
+        away: status.away,
     }
 }

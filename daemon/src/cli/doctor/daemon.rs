@@ -49,10 +49,12 @@ fn running(
         .iter()
         .filter(|it| status.hops().all(|hop| hop.problem.as_ref() != Some(it)));
     findings.extend(own.map(|problem| Level::Failed.of("daemon", problem)));
-    findings.extend(status.paused_ms.map(|ms| {
+    let whole = status.paused_ms.map(|ms| (String::new(), ms));
+    let pauses = status.pauses.iter().map(|it| (it.only.to_string(), it.left_ms));
+    findings.extend(whole.into_iter().chain(pauses).map(|(only, ms)| {
         Level::Warning.of(
             "policy",
-            format!("paused for another {}: `sayso pause 0s` ends that", output::span(ms)),
+            format!("paused{only} for another {}: `sayso pause 0s` ends that", output::span(ms)),
         )
     }));
     findings.extend(next_start(home, &status));

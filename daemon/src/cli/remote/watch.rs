@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
+use sayso_control::time::millis;
 use sayso_mobile::{CardState, Connection, Device, DeviceError, Event, HostView, Route};
 use sayso_proto::Digest;
+use sayso_proto::session::{ReplyWay, SessionState, SessionStatus};
 
 use super::{Remote, check_not_revoked, say};
-use crate::cli::screen::{Action, Feed, Header, Item, Screen, State, Update};
+use crate::cli::screen::{Action, Feed, Header, Item, Screen, Session, State, Update};
 use crate::control::clock;
 
 pub fn watch(folder: PathBuf) -> anyhow::Result<()> {
@@ -31,18 +33,38 @@ pub fn watch(folder: PathBuf) -> anyhow::Result<()> {
     });
 
     let hint = |_: &Item| "To answer, run this in a terminal, or with --json.".into();
-    let ended = screen.run(hint, |action| Ok(act(&remote.device, action)?));
+    let mut open = None;
+    let ended = screen.run(hint, |action| Ok(act(&remote.device, &mut open, action)?));
     remote.device.stop();
     ended
 }
 
-fn act(device: &Device, action: Action) -> Result<(), DeviceError> {
+/// `open` is the host and the id of the session whose calls the device keeps fresh.
+fn act(
+    device: &Device,
+    open: &mut Option<(String, String)>,
+    action: Action,
+) -> Result<(), DeviceError> {
     match action {
         Action::Answer(digest, verdict) => {
             let pending = device.pending().into_iter().find(|it| it.digest == digest);
             device.answer(&pending.ok_or(DeviceError::NotWaiting)?, verdict)
         }
         Action::Say { session, text } => say(device, Some(&session), text),
+        Action::Away(away) => {
+            device.away().into_iter().try_for_each(|it| device.set_away(it.host, away))
+        }
+        Action::Look(id) => {
+            let line = device.session_lines().into_iter().find(|it| it.id == id);
+            let opened = line.map(|it| (it.host, it.id));
+            if let Some((host, id)) = std::mem::replace(open, opened.clone()) {
+                device.close_session(host, id);
+            }
+            if let Some((host, id)) = opened {
+                device.open_session(host, id);
+            }
+            Ok(())
+        }
     }
 }
 
@@ -56,6 +78,13 @@ fn refresh(
         feed.send(Update::Failed(error));
     }
     feed.send(Update::Header(header(device)));
+    feed.send(Update::Sessions(sessions(device)));
+    for line in device.session_lines() {
+        let details = device.session_details(line.host, line.id.clone());
+        if let Some(calls) = details.and_then(|it| it.activity) {
+            feed.send(Update::Activity(line.id, calls));
+        }
+    }
     let cards: HashMap<_, _> =
         device.cards().into_iter().map(|card| (card.key.digest.clone(), card)).collect();
     let (now, mut listed) = (clock::mono_ms(), HashMap::new());
@@ -83,6 +112,35 @@ fn refresh(
     listed
 }
 
+fn sessions(device: &Device) -> Vec<Session> {
+    let now = clock::mono_ms();
+    let listed = device.listed_sessions().into_iter();
+    let mut all = Vec::from_iter(
+        listed.map(|it| Session { status: it.status, at: now - millis(it.elapsed) }),
+    );
+    // An older host lists only its channels, and says no more of them.
+    for line in
+        device.session_lines().into_iter().filter(|it| it.state.is_none() && it.takes_replies)
+    {
+        let status = SessionStatus {
+            id: line.id,
+            agent: line.agent.unwrap_or_default(),
+            name: line.name,
+            cwd: line.cwd,
+            branch: None,
+            state: SessionState::Idle,
+            since: 0,
+            age_ms: 0,
+            task: None,
+            last_message: None,
+            reply: Some(ReplyWay::Channel),
+            reply_note: line.reply_note,
+        };
+        all.push(Session { status, at: now });
+    }
+    all
+}
+
 fn header(device: &Device) -> Header {
     let hosts = device.hosts();
     let link = |host: &HostView| {
@@ -99,15 +157,11 @@ fn header(device: &Device) -> Header {
         Connection::Down { cause } => Some(format!("cannot reach {}: {cause}", host.name)),
         _ => None,
     });
-    let sessions = device.sessions().into_iter().filter(|session| session.live).map(|it| {
-        let place = it.project.unwrap_or(it.host_name);
-        (it.id, format!("{} in {place}", it.agent.unwrap_or_default()))
-    });
     Header {
         title: hosts.iter().map(link).collect::<Vec<_>>().join(", "),
-        paused_until: None,
         problems: problems.chain(device.storage_problem()).collect(),
-        sessions: sessions.collect(),
+        away: device.away().iter().any(|it| it.away),
+        ..Header::default()
     }
 }
 
@@ -118,6 +172,7 @@ fn note(event: Event) -> Option<String> {
         }
         Event::Refused { refusal, .. } => format!("The host refused: {refusal}"),
         Event::Message { message, .. } => format!("The agent says: {}", message.text),
+        Event::MessageStatus { state, detail, .. } => format!("Message {state:?}: {detail}"),
         Event::Notice { notice, .. } => {
             let parts = [notice.title, notice.body, notice.screen.unwrap_or_default()];
             parts.join("\n").trim_end().to_owned()

@@ -40,6 +40,14 @@ impl Body {
                 false => label(SpanStyle::Plain, format!("Asked because: {reason}")),
             },
         ];
+        all.splice(
+            ..0,
+            details
+                .session
+                .as_ref()
+                .and(details.asker(request))
+                .map(|it| label(SpanStyle::Plain, format!("From {it}"))),
+        );
         all.extend(warning.map(|it| label(SpanStyle::Danger, format!("Warning: {it}"))));
         all.push(label(SpanStyle::Plain, String::new()));
         all.extend(rows);
@@ -70,6 +78,25 @@ impl Body {
         Self { rows, ..Self::default() }
     }
 
+    /// Puts labels, each with its text, in place of the rows. Both must be safe to print.
+    pub fn replace<'a>(&mut self, parts: impl IntoIterator<Item = (&'a str, Option<String>)>) {
+        (self.rows, self.lines) = Default::default();
+        for (label, text) in parts {
+            self.rows.push(row(RowStyle::Label, SpanStyle::Plain, label.into()));
+            let lines = text.iter().flat_map(|text| text.lines());
+            self.rows.extend(lines.map(|line| row(RowStyle::Prose, SpanStyle::Plain, line.into())));
+        }
+        self.shown = (self.rows.len(), 0);
+        self.wrap_rows();
+    }
+
+    fn wrap_rows(&mut self) {
+        let Some(width) = self.width.checked_sub(GUTTER) else { return };
+        let rows = self.rows.iter().enumerate();
+        let lines = rows.flat_map(|(at, row)| wrap(row, width).into_iter().map(move |it| (at, it)));
+        self.lines = lines.collect();
+    }
+
     /// The lines that fit a window of this size, each as a row. They count as shown from now on.
     pub fn show(&mut self, width: usize, height: usize) -> Vec<Row> {
         if width < NARROWEST {
@@ -77,12 +104,9 @@ impl Body {
         }
         if width != self.width {
             let top = if self.lines.is_empty() { (0, 0) } else { self.place(self.top) };
-            let rows = self.rows.iter().enumerate();
-            let lines = rows.flat_map(|(at, row)| {
-                wrap(row, width - GUTTER).into_iter().map(move |bytes| (at, bytes))
-            });
-            self.lines = lines.collect();
-            (self.width, self.top) = (width, self.line_at(top));
+            self.width = width;
+            self.wrap_rows();
+            self.top = self.line_at(top);
         }
         self.height = height;
         self.scroll(0);

@@ -34,12 +34,17 @@ pub fn draw(frame: &mut Frame<'_>, model: &mut Model, now: u64) {
 
     draw_title(frame, title, &model.header, now);
     frame.render_widget(Paragraph::new(problems).wrap(Wrap { trim: true }), trouble);
-    draw_list(frame, list, model, now);
-    draw_body(frame, body, model);
+    if model.sessions.is_open {
+        model.sessions.draw(frame, list.union(body), now);
+    } else {
+        draw_list(frame, list, model, now);
+        draw_body(frame, body, model);
+    }
     match &model.editor {
         Some(editor) => draw_editor(frame, foot, editor),
         None => {
-            let note = if model.items.is_empty() { None } else { model.notes.front() };
+            let is_listed = model.items.is_empty() && !model.sessions.is_open;
+            let note = if is_listed { None } else { model.notes.front() };
             let note = Line::from(note.map_or(String::new(), |it| one_line(it, 500)));
             frame.render_widget(Paragraph::new(vec![note, keys(model, now)]), foot);
         }
@@ -51,6 +56,9 @@ fn draw_title(frame: &mut Frame<'_>, area: Rect, header: &Header, now: u64) {
     if let Some(until) = header.paused_until.filter(|until| now < *until) {
         line.push_span(format!(" PAUSED for {} ·", span(until - now)).yellow().bold());
     }
+    let remarks =
+        header.away.then_some("AWAY").into_iter().chain(header.remarks.iter().map(|it| &**it));
+    line.extend(remarks.map(|it| format!(" {} ·", visible(it)).yellow().bold()));
     line.push_span(format!(" {}", visible(&header.title)));
     frame.render_widget(line, area);
 }
@@ -58,13 +66,15 @@ fn draw_title(frame: &mut Frame<'_>, area: Rect, header: &Header, now: u64) {
 fn draw_list(frame: &mut Frame<'_>, area: Rect, model: &Model, now: u64) {
     let first = (model.selected + 1).saturating_sub(area.height.into());
     let items = model.items.iter().enumerate().skip(first).take(area.height.into());
-    let lines = items.map(|(at, (Item { request, expires_at, .. }, summary))| {
+    let lines = items.map(|(at, (Item { request, details, expires_at, .. }, summary))| {
+        let from = details.asker(request).filter(|_| details.session.is_some());
+        let from = from.map(|it| format!("{it}: ")).unwrap_or_default();
         let name = shorten(&format!("{}/{}", request.alias, request.tool), 40);
         let line = Line::from(vec![
             if at == model.selected { "▶ " } else { "  " }.cyan(),
             format!("{} {:>8} ", request.id, countdown(expires_at.saturating_sub(now))).into(),
             if request.destructive { "! " } else { "  " }.red(),
-            format!("{name:<12} {summary}").into(),
+            format!("{name:<12} {from}{summary}").into(),
         ]);
         if at == model.selected { line.bold() } else { line }
     });
@@ -95,7 +105,7 @@ fn draw_body(frame: &mut Frame<'_>, area: Rect, model: &mut Model) {
     frame.render_widget(Paragraph::new(rows.into_iter().map(line).collect::<Vec<_>>()), inner);
 }
 
-fn line(row: Row) -> Line<'static> {
+pub fn line(row: Row) -> Line<'static> {
     let base = match row.style {
         RowStyle::Label => Style::new().bold(),
         RowStyle::Code | RowStyle::Prose => Style::new(),
@@ -115,6 +125,13 @@ fn line(row: Row) -> Line<'static> {
 fn keys(model: &Model, now: u64) -> Line<'static> {
     let (mut line, mut keys) = (Line::default(), Vec::new());
     match model.item() {
+        _ if model.sessions.is_open => {
+            if !model.items.is_empty() {
+                line.push_span(format!("{} waiting.  ", model.items.len()).yellow());
+            }
+            let away = if model.header.away { "I am back" } else { "I am away" };
+            keys.extend([("l", "calls"), ("↑↓", "select"), ("w", away)]);
+        }
         None => {}
         Some(Item { state: State::Sending, .. }) => line.push_span("Sending…  "),
         Some(_) if !model.is_armed(now) => line.push_span("One moment…  ".dim()),
@@ -133,7 +150,10 @@ fn keys(model: &Model, now: u64) -> Line<'static> {
             keys.extend([("n", "deny"), ("r", "deny with reason")]);
         }
     }
-    keys.extend((!model.header.sessions.is_empty()).then_some(("m", "message")));
+    keys.extend(
+        (!model.sessions.is_open && !model.sessions.is_empty()).then_some(("l", "sessions")),
+    );
+    keys.extend((!model.sessions.recipients().is_empty()).then_some(("m", "message")));
     for (key, does) in keys.into_iter().chain([("q", "quit")]) {
         line.extend([key.cyan().bold(), format!(" {does}  ").into()]);
     }

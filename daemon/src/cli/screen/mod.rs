@@ -2,13 +2,14 @@
 //!
 //! `model` holds the state and decides what a key may do, with no I/O and no clock. `body` lays a
 //! preview out, `draw` paints, and `terminal` joins them to a real terminal. `plain` stands in
-//! where there is none.
+//! where there is none. `sessions` is the second screen, on which no key answers a card.
 
 mod body;
 mod draw;
 mod editor;
 mod model;
 mod plain;
+mod sessions;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -18,7 +19,10 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use ratatui::crossterm::event::KeyEvent;
+use sayso_mobile::ActivityView;
 use sayso_proto::{Details, Digest, Request, Verdict};
+
+pub use self::sessions::Session;
 
 /// A request that waits. Every time in this module is `clock::mono_ms()`.
 #[derive(Debug, Clone, PartialEq)]
@@ -45,8 +49,9 @@ pub struct Header {
     pub title: String,
     pub paused_until: Option<u64>,
     pub problems: Vec<String>,
-    /// The id and the name of each session that takes messages.
-    pub sessions: Vec<(String, String)>,
+    /// Such as the pause of one session.
+    pub remarks: Vec<String>,
+    pub away: bool,
 }
 
 pub enum Update {
@@ -54,6 +59,10 @@ pub enum Update {
     Card(Item),
     Gone(Digest),
     Header(Header),
+    /// All of them.
+    Sessions(Vec<Session>),
+    /// The answer to [`Action::Look`], newest first.
+    Activity(String, Vec<ActivityView>),
     /// Something that happened, in words.
     Note(String),
     /// There is nothing more to watch.
@@ -64,7 +73,13 @@ pub enum Update {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
     Answer(Digest, Verdict),
-    Say { session: String, text: String },
+    Say {
+        session: String,
+        text: String,
+    },
+    Away(bool),
+    /// Read this session's latest calls.
+    Look(String),
 }
 
 enum Input {

@@ -12,6 +12,7 @@ use sayso_proto::{Digest, Scope, Verdict};
 
 use super::body::{Body, offers_exact};
 use super::editor::{Editor, Purpose};
+use super::sessions::Sessions;
 use super::{Action, Header, Item, Press, State, Update};
 use crate::cli::approve::approval;
 
@@ -28,6 +29,7 @@ pub struct Model {
     /// Newest first.
     pub notes: VecDeque<String>,
     pub editor: Option<Editor>,
+    pub sessions: Sessions,
     pub quit: bool,
     /// When the selected card starts to take keys. None until it has been drawn where it is.
     armed_at: Option<u64>,
@@ -46,6 +48,7 @@ impl Default for Model {
             body: Body::of_notes([].into_iter()),
             notes: VecDeque::new(),
             editor: None,
+            sessions: Sessions::default(),
             quit: false,
             armed_at: None,
             read_at: None,
@@ -86,6 +89,8 @@ impl Model {
                 }
             }
             Update::Header(header) => self.header = header,
+            Update::Sessions(all) => self.sessions.set(all),
+            Update::Activity(session, calls) => self.sessions.set_calls(&session, calls),
             Update::Note(note) => {
                 self.notes.push_front(note);
                 self.notes.truncate(MAX_NOTES);
@@ -118,7 +123,8 @@ impl Model {
 
     /// How long the screen stays as it is, in milliseconds, if no input comes.
     pub fn next_change(&self, now: u64) -> Option<u64> {
-        let counting = !self.items.is_empty() || self.header.paused_until.is_some();
+        let counting =
+            !self.items.is_empty() || self.sessions.is_open || self.header.paused_until.is_some();
         // Arming may fall between a frame and this call, so a tick follows it closely.
         let arming = self.armed_at.filter(|at| now < at + SETTLE).map(|_| 100);
         counting.then_some(arming.unwrap_or(500))
@@ -137,7 +143,22 @@ impl Model {
             return self.editor.take().and(Some(action));
         }
         let count = self.items.len().max(1);
+        let is_typed = !pasted && !chord;
         match key.code {
+            KeyCode::Char('q') if is_typed => self.quit = true,
+            KeyCode::Char('m') if is_typed && !self.sessions.recipients().is_empty() => {
+                self.editor = Some(Editor::new(Purpose::Message(self.sessions.recipients())));
+            }
+            KeyCode::Char('l') if is_typed => self.switch_screens(),
+            code if self.sessions.is_open => match code {
+                KeyCode::Esc => self.switch_screens(),
+                KeyCode::Up | KeyCode::BackTab => self.sessions.step(-1),
+                KeyCode::Down | KeyCode::Tab => self.sessions.step(1),
+                KeyCode::PageUp => self.sessions.body.page_up(),
+                KeyCode::PageDown | KeyCode::Char(' ') => self.sessions.body.page_down(),
+                KeyCode::Char('w') if is_typed => return Some(Action::Away(!self.header.away)),
+                _ => {}
+            },
             KeyCode::Up => self.body.scroll(-1),
             KeyCode::Down => self.body.scroll(1),
             KeyCode::PageUp => self.body.page_up(),
@@ -149,12 +170,8 @@ impl Model {
                 self.select((self.selected + count - 1) % count);
             }
             KeyCode::Char(' ') if !pasted => self.body.page_down(),
-            KeyCode::Char('q') if !pasted && !chord => self.quit = true,
-            KeyCode::Char('m') if !pasted && !self.header.sessions.is_empty() => {
-                self.editor = Some(Editor::new(Purpose::Message(self.header.sessions.clone())));
-            }
             code => {
-                let meant = self.is_armed(at) && !pasted && !chord;
+                let meant = self.is_armed(at) && is_typed;
                 self.disarm(at);
                 return if meant { self.answer(code.as_char()?, at) } else { None };
             }
@@ -209,6 +226,11 @@ impl Model {
             _ => {}
         }
         None
+    }
+
+    fn switch_screens(&mut self) {
+        (self.sessions.is_open, self.armed_at) = (!self.sessions.is_open, None);
+        self.sessions.step(0);
     }
 
     fn disarm(&mut self, at: u64) {

@@ -18,10 +18,12 @@ pub fn run(inputs: Receiver<Input>, hint: fn(&Item) -> String) -> anyhow::Result
                 let left = output::span(item.expires_at.saturating_sub(clock::mono_ms()));
                 let (id, preview) =
                     (item.request.id, Preview::with_details(&item.request, &item.details));
-                output::line(format_args!("\nRequest {id}, {left} left: {preview}"))?;
+                let from = item.details.asker(&item.request);
+                let from = from.map(|asker| format!(" from {asker}")).unwrap_or_default();
+                output::line(format_args!("\nRequest {id}{from}, {left} left: {preview}"))?;
                 output::line(hint(&item))?;
             }
-            Update::Card(_) => {}
+            Update::Card(_) | Update::Sessions(_) | Update::Activity(..) => {}
             Update::Gone(digest) => drop(printed.remove(&digest)),
             Update::Header(header) => {
                 let paused = if header.paused_until.is_some() { " · paused" } else { "" };

@@ -38,6 +38,8 @@ pub fn run(
         terminal.draw(|frame| draw::draw(frame, &mut model, clock::mono_ms()))?;
         let now = clock::mono_ms();
         model.drawn(now);
+        // The calls that are on screen stay, if these cannot be read.
+        let _ = model.sessions.poll_refresh(now).map(Action::Look).map(&mut act);
         let pause = model.next_change(now).map_or(Duration::MAX, Duration::from_millis);
         let first = screen.inputs.recv_timeout(pause).ok();
         let scroll = model.body.top();

@@ -2,6 +2,7 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::crossterm::event::KeyCode;
+use sayso_proto::session::{ReplyWay, SessionState, SessionStatus};
 use sayso_proto::{Args, GrantTerms, Kind, RequestId, Scope, Secret};
 use serde_json::{Value, json};
 
@@ -134,7 +135,7 @@ fn the_screens_are_as_recorded() {
         title: "workshop · no device: run `sayso pair`".into(),
         paused_until: Some(desk.now + 90_000),
         problems: vec!["config.toml line 3: unknown key `defualt`".into()],
-        sessions: Vec::new(),
+        ..Header::default()
     }));
     insta::assert_snapshot!("idle", desk.screen());
 
@@ -259,12 +260,51 @@ fn questions_take_numbers_or_words_and_no_pasted_enter() {
     assert_eq!(desk.types("\n"), [Action::Answer(item.digest, verdict)]);
 }
 
+fn session(id: &str, state: SessionState, reply: Option<ReplyWay>) -> Session {
+    let status = SessionStatus {
+        id: id.into(),
+        agent: "claude".into(),
+        name: format!("fix-{id}"),
+        cwd: Some("/srv/shop".into()),
+        branch: Some("main".into()),
+        state,
+        since: 0,
+        age_ms: 300_000,
+        task: Some("Port the cart".into()),
+        last_message: Some("It is ported.\n\x1b[2JThe tests pass.".into()),
+        reply,
+        reply_note: "A reply goes through its channel.".into(),
+    };
+    Session { status, at: 0 }
+}
+
 #[test]
 fn a_message_goes_to_the_session_that_was_picked() {
     let mut desk = Desk::with(&[]);
-    let sessions = ["a", "b"].map(|id| (id.to_owned(), format!("claude in /{id}"))).into();
-    desk.update(Update::Header(Header { sessions, ..Header::default() }));
+    let sessions = ["a", "b"].map(|id| session(id, SessionState::Idle, Some(ReplyWay::Channel)));
+    desk.update(Update::Sessions(sessions.into()));
     desk.types("m");
     desk.send(KeyCode::Tab, false);
     assert_eq!(desk.types("quit\n"), [Action::Say { session: "b".into(), text: "quit".into() }]);
+}
+
+#[test]
+fn the_sessions_screen_answers_no_card_and_keeps_its_selection() {
+    let card = shell(1, "make");
+    let mut desk = Desk::with(&[&card]);
+    let idle = session("cart", SessionState::Idle, Some(ReplyWay::Channel));
+    desk.update(Update::Sessions(vec![session("till", SessionState::Working, None), idle.clone()]));
+    assert_eq!(desk.types("l"), []);
+    desk.wait(SETTLE);
+    assert_eq!(desk.types("y"), []);
+    assert_eq!(desk.model.sessions.poll_refresh(desk.now), Some("cart".into()));
+
+    desk.update(Update::Sessions(vec![session("till", SessionState::Waiting, None), idle]));
+    let [tool, summary, ending] = ["Bash", "cargo test", "deferred, ran"].map(String::from);
+    let call = ActivityView { age: "6m ago".into(), tool, summary, ending };
+    desk.update(Update::Activity("cart".into(), vec![call]));
+    insta::assert_snapshot!("sessions", desk.screen());
+    assert_eq!(desk.types("wly"), [Action::Away(true)]);
+    desk.wait(SETTLE);
+    assert_eq!(desk.types("y"), allow(&card, Scope::Once));
 }

@@ -234,7 +234,7 @@ impl Schedule {
 
 #[cfg(test)]
 mod tests {
-    use super::Kind::{First, Reminder};
+    use super::Kind::{First, Notice, Reminder};
     use super::Recipient::{Browser, Ntfy};
     use super::*;
 
@@ -248,6 +248,8 @@ mod tests {
         Receipt(u8),
         Offline,
         End(u8),
+        News(u8),
+        NewsReceipt(u8),
         /// The next attempt fails, perhaps with a Retry-After.
         Fail(Option<u64>),
     }
@@ -274,6 +276,8 @@ mod tests {
                         schedule.disconnected(PHONE, now);
                     }
                     End(n) => schedule.ended(id(n)),
+                    News(n) => schedule.notice(Secret([n; 16]), online, now),
+                    NewsReceipt(n) => schedule.notice_received(Secret([n; 16])),
                     Fail(after) => failures.insert(0, after.map(secs)),
                 }
             }
@@ -296,6 +300,21 @@ mod tests {
         assert_eq!(attempts(&[(0, Offer(1, 0))]), [(0, First), (480, Reminder)]);
         assert_eq!(attempts(&[(0, Offer(1, 20))]), [(20, First), (480, Reminder)]);
         assert_eq!(attempts(&[(0, Offer(1, 20)), (19, End(1))]), []);
+    }
+
+    #[test]
+    fn a_notice_wakes_once_unless_a_device_has_it_and_never_stands_for_a_request() {
+        assert_eq!(
+            attempts(&[(0, News(1)), (5, News(2)), (40, News(3))]),
+            [(0, Notice), (40, Notice)]
+        );
+        assert_eq!(attempts(&[(0, Online), (0, News(1))]), [(3, Notice)]);
+        assert_eq!(attempts(&[(0, Online), (0, News(1)), (2, NewsReceipt(1))]), []);
+        assert_eq!(attempts(&[(0, Fail(None)), (0, News(1))]), [(0, Notice), (5, Notice)]);
+        assert_eq!(
+            attempts(&[(0, News(1)), (5, Offer(1, 0)), (9, End(1))]),
+            [(0, Notice), (5, First)]
+        );
     }
 
     #[test]

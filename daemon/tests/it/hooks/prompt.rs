@@ -101,7 +101,8 @@ fn the_devices_hear_of_an_idle_agent_only_if_asked() {
     phone.notice("policy_changed");
     let idle = json!({ "hook_event_name": "Notification", "session_id": "s", "notification_type": "idle_prompt" });
     world.hook(&idle).finish().ok();
-    assert_eq!(phone.notice("agent_idle").title, "claude is waiting for you");
+    let name = sayso_proto::session::label("claude", "s");
+    assert_eq!(phone.notice("agent_idle").title, format!("{name} is waiting for you"));
 }
 
 #[test]

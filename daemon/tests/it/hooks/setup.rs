@@ -18,7 +18,7 @@ const MINE: &str = r#"{
         ]
       }
     ],
-    "SessionStart": []
+    "PreCompact": []
   },
   "apple": 1.50
 }

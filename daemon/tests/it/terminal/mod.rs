@@ -79,6 +79,7 @@ fn pending_lists_a_call_and_the_start_of_its_id_approves_it() {
         "age": null, "expiry": null, "received": false, "reason": null, "destructive": true,
         "consent": ["device", "elicitation", "local"], "cwd": world.project,
         "grants": { "exact": null, "session": null }, "loses": [], "rule": null,
+        "session": null, "session_name": null, "branch": null, "task": null,
     });
     assert_eq!(entry, expected);
 

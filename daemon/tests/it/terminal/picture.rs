@@ -8,8 +8,8 @@ use vt100::{Cell, Color, Screen};
 
 use crate::support::{Pty, World};
 
-const COLS: u16 = 80;
-const ROWS: u16 = 16;
+const COLS: u16 = 88;
+const ROWS: u16 = 20;
 /// A cell and the margin, in pixels.
 const WIDTH: u16 = 9;
 const HEIGHT: u16 = 21;
@@ -21,18 +21,22 @@ fn the_picture_shows_a_destructive_command_and_nothing_of_this_machine() {
     let world = World::with_config("[link]\nname = 'laptop'\n");
     let _phone = world.pair();
     let terminal = Pty::spawn(&world.sayso(&["approve", "--watch"]), COLS, ROWS);
-    let hook = |moment, input| {
+    let hook = |name: &str, moment, input| {
         let mut event = world.event(moment, "Bash", input);
-        event["cwd"] = "/srv/shop".into();
+        (event["session_id"], event["session_title"]) = (name.into(), name.into());
+        (event["cwd"], event["prompt"]) =
+            ("/srv/shop".into(), "Get the cart's branch merged".into());
         world.hook(&event)
     };
     let command = "git rebase origin/main && git push --force origin main";
     let description = "Publish the rebased history";
-    let _push = hook("PreToolUse", json!({ "command": command, "description": description }));
+    hook("cart", "UserPromptSubmit", json!({})).finish().ok();
+    let _push =
+        hook("cart", "PreToolUse", json!({ "command": command, "description": description }));
     terminal.wait_for("git push");
-    let _install = hook("PermissionRequest", json!({ "command": "npm install stripe" }));
+    let _install = hook("till", "PermissionRequest", json!({ "command": "npm install stripe" }));
     terminal.wait_for("1 of 2");
-    terminal.wait_for("deny with reason  q quit");
+    terminal.wait_for("deny with reason  l sessions  q quit");
 
     let picture = svg(terminal.emulator.lock().unwrap().screen());
     for shown in ["laptop", "Destructive: ", ">git push --force origin main<"] {

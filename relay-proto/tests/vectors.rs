@@ -35,7 +35,11 @@ fn request(kind: Kind, args: &Value) -> Request {
 fn every_frame_is_written_as_it_is_read() {
     let written: String = frames().iter().map(|frame| frame.encode() + "\n").collect();
     assert_eq!(written, fixture("frames.jsonl"));
-    for line in (fixture("frames.jsonl") + &fixture("browser-frames.jsonl")).lines() {
+    for line in ["frames.jsonl", "browser-frames.jsonl", "session-frames.jsonl"]
+        .map(fixture)
+        .concat()
+        .lines()
+    {
         assert_eq!(AnyFrame::parse(line).unwrap().unwrap().encode(), line);
     }
 }
@@ -72,6 +76,22 @@ fn a_verdict_signed_by_another_implementation_verifies() {
     let statement = signed.verdict.statement(host, signed.id, signed.digest);
     assert_eq!(HEXLOWER.encode(&statement), text("statement_hex"));
     assert!(signed.is_signed_by(&key, host));
+}
+
+#[test]
+fn an_instruction_signed_by_another_implementation_verifies() {
+    let vector: Value = serde_json::from_str(&fixture("instruction.json")).unwrap();
+    let text = |key: &str| vector[key].as_str().unwrap();
+    let key: PublicKey = text("approval_key").parse().unwrap();
+    let signed =
+        fixture("session-frames.jsonl").lines().find_map(|line| match AnyFrame::parse(line) {
+            Ok(Some(AnyFrame::Instruction(signed))) => Some(signed),
+            _ => None,
+        });
+    let signed = signed.unwrap();
+    let statement = signed.instruction.statement(text("host_pin").parse().unwrap());
+    assert_eq!(HEXLOWER.encode(&statement), text("statement_hex"));
+    assert!(key.verifies(&statement, &signed.signature));
 }
 
 #[test]

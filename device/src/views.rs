@@ -54,6 +54,7 @@ pub struct CardView {
 /// A card, and who is asking.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct InboxLine {
+    #[serde(flatten)]
     pub card: CardView,
     /// Such as "fix-login · shop (main)".
     pub asker: Option<String>,

@@ -1,8 +1,8 @@
 // The page's side of the device: it gives the Rust core its WebSockets, timer, storage and
 // passkey, and tells the screens when to draw. Every decision is the core's.
 
-import { Device as Core, newLinkKey, type Confirm } from "../generated/sayso_web";
-import type { Answer, HostView, Invitation, Scope, Snapshot } from "./models";
+import { Device as Core, newLinkKey, type Confirm, type Signing } from "../generated/sayso_web";
+import type { Answer, HostView, Invitation, Scope, SessionLine, Snapshot } from "./models";
 import { createPasskey, signWithPasskey } from "./platform/passkey";
 import * as push from "./platform/push";
 import { deleteKeys, loadKeys, saveKeys, withDatabase, type Bytes } from "./platform/storage";
@@ -56,6 +56,7 @@ export class Device {
     const device = new Device();
     await device.store();
     device.snapshot = device.read();
+    device.rung = new Set(device.snapshot.notices.map(({ id }) => id));
     device.otherTabs.onmessage = () => device.save();
     addEventListener("online", () => device.change((core) => core.reconnect()));
     addEventListener("offline", () => device.change((core) => core.reconnect()));
@@ -122,15 +123,13 @@ export class Device {
       scope === "always"
         ? card.approveAlways(this.core)
         : card.approve(this.core, scope, JSON.stringify(answers));
-    const passkey = this.passkeys.get(approval.alias());
-    if (!passkey) throw new Error("this browser's key is not loaded");
-    const signed = await signWithPasskey(passkey, approval.challenge() as Bytes, stop);
-    const [data, client, signature] = [
-      new Uint8Array(signed.authenticatorData),
-      new Uint8Array(signed.clientDataJSON),
-      new Uint8Array(signed.signature),
-    ];
-    this.change((core) => approval.send(core, data, client, signature));
+    await this.signAndSend(approval, stop);
+  }
+
+  /** After an error nothing was sent or kept. */
+  async reply({ host, id }: SessionLine, text: string): Promise<void> {
+    const signing = this.change((core) => core.reply(host, id, text));
+    if (signing) await this.signAndSend(signing);
   }
 
   /** Must follow a tap. */
@@ -149,19 +148,31 @@ export class Device {
     if (this.pushProblem !== undefined) throw new Error(this.pushProblem);
   }
 
-  private read(): Snapshot {
-    this.snapshotAt = Date.now();
-    return JSON.parse(this.core.snapshot()) as Snapshot;
-  }
-
   /** A burst of changes is drawn once. */
-  private redraw(): void {
+  redraw(): void {
     this.frame ??= requestAnimationFrame(() => {
       this.frame = undefined;
       this.snapshot = this.read();
       this.onChange();
       this.ring();
     });
+  }
+
+  private async signAndSend(signing: Signing, stop?: AbortSignal): Promise<void> {
+    const passkey = this.passkeys.get(signing.alias());
+    if (!passkey) throw new Error("this browser's key is not loaded");
+    const signed = await signWithPasskey(passkey, signing.challenge() as Bytes, stop);
+    const [data, client, signature] = [
+      new Uint8Array(signed.authenticatorData),
+      new Uint8Array(signed.clientDataJSON),
+      new Uint8Array(signed.signature),
+    ];
+    this.change((core) => signing.send(core, data, client, signature));
+  }
+
+  private read(): Snapshot {
+    this.snapshotAt = Date.now();
+    return JSON.parse(this.core.snapshot()) as Snapshot;
   }
 
   private followVisibility(): void {
@@ -178,12 +189,19 @@ export class Device {
     this.followVisibility();
   }
 
-  /** The host wakes nobody for a request that a page has, so a page that is not in use rings. */
+  /** The host wakes nobody for what a page has, so a page that is not in use rings. */
   private ring(): void {
-    const due = this.snapshot.cards.filter((card) => card.alert_in_ms === 0).map(({ key }) => key);
-    const fresh = due.findLast(({ digest }) => !this.rung.has(digest));
-    this.rung = new Set(due.map(({ digest }) => digest));
-    if (fresh && !document.hasFocus()) push.notify(fresh.id).catch(noMatter);
+    const due = this.snapshot.cards.filter((card) => card.alert_in_ms === 0);
+    const unread = this.snapshot.notices.filter((notice) => notice.unread);
+    const card = due.findLast(({ key }) => !this.rung.has(key.digest));
+    const notice = unread.find(({ id }) => !this.rung.has(id));
+    this.rung = new Set([...due.map(({ key }) => key.digest), ...unread.map(({ id }) => id)]);
+    if (document.hasFocus()) return;
+    if (card) {
+      const body = "A request is waiting for your answer.";
+      push.notify(`#request=${card.key.id}`, body, card.asker).catch(noMatter);
+    }
+    if (notice) push.notify("#sessions", "There is news.", notice.title).catch(noMatter);
   }
 
   private async dial(id: number, url: string, alias: string): Promise<void> {

@@ -7,6 +7,7 @@ import { sentence } from "./ui/words";
 import "./style/base.css";
 import "./style/lists.css";
 import "./style/confirm.css";
+import "./style/sessions.css";
 
 async function start(): Promise<Device> {
   // A static host may send no header against framing.

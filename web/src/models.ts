@@ -10,10 +10,11 @@ export type Kind =
 export interface Snapshot {
   hosts: HostView[];
   synced: boolean;
-  cards: CardView[];
-  history: HistoryEntry[];
+  cards: InboxLine[];
+  history: HistoryLine[];
   notices: NoticeView[];
-  sessions: SessionView[];
+  sessions: SessionLine[];
+  away: AwayView[];
   pairing_wait: { fingerprint: string } | null;
   storage_problem: string | null;
 }
@@ -35,12 +36,12 @@ export interface CardKey {
   digest: string;
 }
 
-export interface CardView {
+export interface InboxLine {
   key: CardKey;
+  asker: string | null;
   host_name: string;
   agent: string;
   tool: string;
-  project: string | null;
   summary: string;
   destructive: boolean;
   state: CardState;
@@ -49,8 +50,9 @@ export interface CardView {
   alert_in_ms: number;
 }
 
-export interface HistoryEntry {
+export interface HistoryLine {
   id: string;
+  asker: string | null;
   host_name: string;
   agent: string;
   tool: string;
@@ -72,22 +74,49 @@ export interface NoticeView {
   unix_ms: number;
 }
 
-export interface SessionView {
+export interface SessionLine {
   host: string;
   host_name: string;
   id: string;
+  name: string;
   agent: string | null;
-  project: string | null;
-  live: boolean;
+  place: string | null;
+  state: "waiting" | "idle" | "working" | "ended" | null;
+  status: string;
+  headline: string | null;
   unread: number;
-  last_message: ChatMessage | null;
+  takes_replies: boolean;
+  reply_note: string;
 }
 
-export interface ChatMessage {
+export interface SessionDetails {
+  line: SessionLine;
+  task: string | null;
+  last_message: string | null;
+  conversation: ConversationLine[];
+  activity: ActivityView[] | null;
+}
+
+export interface ConversationLine {
   id: string;
   text: string;
-  state: "unread" | "read" | "sent" | "refused";
+  delivery: "sending" | "queued" | "sent" | "failed" | null;
+  status: string | null;
   unix_ms: number;
+}
+
+export interface ActivityView {
+  age: string;
+  tool: string;
+  summary: string;
+  ending: string;
+}
+
+export interface AwayView {
+  host: string;
+  host_name: string;
+  away: boolean;
+  can_change: boolean;
 }
 
 export interface Invitation {

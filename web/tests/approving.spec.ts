@@ -248,28 +248,3 @@ test("a card that is answered on the host is withdrawn, with its dialog", async 
   await paired.ends("Approved elsewhere");
   await expect(paired.page.getByRole("dialog")).toHaveCount(0);
 });
-
-test("messages go to and from a session, and a notice is listed", async ({ host, paired }) => {
-  const agent = host.start("mcp", "--channel");
-  const clientInfo = { name: "claude-code", version: "2" };
-  const params = { protocolVersion: "2025-06-18", clientInfo, capabilities: {} };
-  agent.say({ jsonrpc: "2.0", id: 1, method: "initialize", params });
-  await agent.prints(/claude\/channel/);
-  agent.say({ jsonrpc: "2.0", method: "notifications/initialized" });
-  await host.run("pause", "1m");
-  await paired.follow("Messages");
-  await paired.sees("sayso is paused");
-  await paired.sees("claude");
-  await paired.look("messages");
-
-  await paired.follow("claude");
-  await paired.page.getByLabel("Message the agent").fill("Run the tests first.");
-  await paired.tap("Send");
-  await agent.prints(/Run the tests first/);
-  const reply = { name: "reply", arguments: { text: "All 212 pass." } };
-  agent.say({ jsonrpc: "2.0", id: 2, method: "tools/call", params: reply });
-  await paired.sees("All 212 pass.");
-  await paired.look("chat");
-  agent.process.stdin.end();
-  await paired.sees("not taking messages");
-});

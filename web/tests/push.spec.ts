@@ -93,6 +93,22 @@ test("a wake-up names no call, reaches the worker and opens the request", async 
   await ask.succeed();
   await expect.poll(shown).toEqual([]);
 
+  await phone.setHidden(true);
+  await host.run("away");
+  const waking = once(service, "request");
+  await host.event("claude", "Stop", { last_assistant_message: "secret-plans" }).succeed();
+  const [second, answer] = await waking;
+  const news = ece.decrypt(await buffer(second), { version: "aes128gcm", privateKey, authSecret });
+  answer.writeHead(201).end();
+  await cdp.send("ServiceWorker.deliverPushMessage", {
+    origin: url,
+    registrationId,
+    data: `${news}`,
+  });
+  const body = "There is news of a session.";
+  await expect.poll(shown).toEqual([{ title: "sayso", body, navigate: `${url}/` }]);
+  await phone.setHidden(false);
+
   await phone.follow("Done");
   await phone.follow("Hosts");
   await page.evaluate("delete window.serverKey");
@@ -103,15 +119,21 @@ test("a wake-up names no call, reaches the worker and opens the request", async 
 });
 
 test("a page that is in sight but not in use rings by itself", async ({ host, paired }) => {
+  // The notice of the pairing must have come, or it would ring too.
+  await expect(paired.page.getByRole("link", { name: "Sessions" })).toContainText("1");
   await paired.page.context().grantPermissions(["notifications"]);
   await paired.page.evaluate("void (document.hasFocus = () => false)");
   host.ask("secret-plans");
   const shown = () =>
     paired.page.evaluate(async () => {
       const all = await (await navigator.serviceWorker.ready).getNotifications();
-      return all.map(({ body }) => body);
+      return all.map(({ title, body }) => `${title} / ${body}`).sort();
     });
-  await expect.poll(shown).toEqual(["A request is waiting for your answer."]);
+  const request = "sayso: shop / A request is waiting for your answer.";
+  await expect.poll(shown).toEqual([request]);
+  await host.run("away");
+  await host.event("claude", "Stop", { last_assistant_message: "Done." }).succeed();
+  await expect.poll(shown).toEqual([expect.stringContaining("has finished"), request]);
   await paired.page.evaluate(`dispatchEvent(new Event("focus"))`);
   await expect.poll(shown).toEqual([]);
 });

@@ -5,6 +5,13 @@ declare const self: ServiceWorkerGlobalScope;
 /** Put in front of this file by the build. */
 declare const BUILD: { id: string; files: string[] };
 
+interface Note {
+  link: string;
+  body: string;
+  /** Only ever from a page: a wake-up says nothing of the work. */
+  about?: string | null;
+}
+
 const app = new URL("./", self.location.href).href;
 const cacheName = `${app} ${BUILD.id}`;
 
@@ -15,7 +22,7 @@ if (self.registration.scope === app) {
 }
 self.addEventListener("install", () => void self.skipWaiting());
 self.addEventListener("push", (event) => event.waitUntil(pushed(event.data)));
-self.addEventListener("message", (event) => event.waitUntil(notify(`#request=${event.data}`)));
+self.addEventListener("message", (event) => event.waitUntil(notify(event.data as Note)));
 self.addEventListener("notificationclick", (event) => {
   event.notification.close();
   event.waitUntil(open(String(event.notification.data)));
@@ -44,17 +51,19 @@ async function answer(request: Request): Promise<Response> {
 function pushed(data: PushMessageData | null): Promise<void> {
   try {
     const { notification } = data?.json() as { notification: { body: string; navigate: string } };
-    return notify(notification.navigate, notification.body.slice(0, 100));
+    return notify({ link: notification.navigate, body: notification.body.slice(0, 100) });
   } catch {
-    return notify("");
+    return notify({ link: "", body: "A request is waiting for your answer." });
   }
 }
 
-/** Whatever a host sends, a notification opens this app and at most names a request. */
-function notify(link: string, body = "A request is waiting for your answer."): Promise<void> {
-  const data = app + (/#request=[0-9a-f]{6}$/.exec(link)?.[0] ?? "");
-  const options = { body, data, icon: "icon-192.png", tag: "request", renotify: true };
-  return self.registration.showNotification("sayso", options);
+/** Whatever a host sends, a notification opens this app and at most names a screen of it. */
+function notify({ link, body, about }: Note): Promise<void> {
+  const screen = /#(request=[0-9a-f]{6}|sessions)$/.exec(link)?.[0] ?? "";
+  // News must not take the place of a request that still waits.
+  const tag = screen.startsWith("#request") ? "request" : "news";
+  const options = { body, data: app + screen, icon: "icon-192.png", tag, renotify: true };
+  return self.registration.showNotification(about ? `sayso: ${about}` : "sayso", options);
 }
 
 async function open(link: string): Promise<void> {

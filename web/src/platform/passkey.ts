@@ -37,7 +37,7 @@ export async function createPasskey(
 export async function signWithPasskey(
   id: ArrayBuffer,
   challenge: Bytes,
-  signal: AbortSignal,
+  signal?: AbortSignal,
 ): Promise<AuthenticatorAssertionResponse> {
   const publicKey: PublicKeyCredentialRequestOptions = {
     rpId: location.hostname,

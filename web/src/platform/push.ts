@@ -39,10 +39,10 @@ export async function unsubscribe(device: string): Promise<void> {
   await (await registration?.pushManager.getSubscription())?.unsubscribe();
 }
 
-/** Has the service worker show what a wake-up for this request would. */
-export async function notify(request: string): Promise<void> {
+/** Has the service worker show a notification. Unlike a wake-up, it can say whom it is `about`. */
+export async function notify(link: string, body: string, about: string | null): Promise<void> {
   if (permission() === "granted")
-    (await navigator.serviceWorker.ready).active?.postMessage(request);
+    (await navigator.serviceWorker.ready).active?.postMessage({ link, body, about });
 }
 
 /** Takes away the notifications that are showing, and the subscriptions of ended pairings. */

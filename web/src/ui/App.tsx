@@ -3,20 +3,20 @@ import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import type { Device } from "../device";
 import { keepUpToDate } from "../platform/install";
 import { AddHost } from "./AddHost";
-import { Chat } from "./Chat";
 import { History } from "./History";
 import { Hosts } from "./Hosts";
 import { Inbox } from "./Inbox";
-import { Messages } from "./Messages";
 import { Pair } from "./Pair";
 import { Request } from "./Request";
+import { Session } from "./Session";
+import { Sessions } from "./Sessions";
 import { Bar, Icon, useListener, useRedraw } from "./parts";
 import { TABS, currentRoute, type Tab } from "./route";
 
 const SCREENS = {
   inbox: { title: "Inbox", Screen: Inbox },
+  sessions: { title: "Sessions", Screen: Sessions },
   history: { title: "History", Screen: History },
-  messages: { title: "Messages", Screen: Messages },
   hosts: { title: "Hosts", Screen: Hosts },
 };
 
@@ -41,7 +41,7 @@ export function App({ device }: { device: Device }): VNode {
   if (route.screen === "pair") return <Pair key={key} device={device} link={route.link} />;
   if (route.screen === "add" || hosts.length === 0) return <AddHost device={device} />;
   if (route.screen === "request") return <Request key={key} device={device} {...route} />;
-  if (route.screen === "chat") return <Chat key={key} device={device} {...route} />;
+  if (route.screen === "session") return <Session key={key} device={device} {...route} />;
   return <Home device={device} tab={route.screen} />;
 }
 
@@ -50,7 +50,7 @@ function Home({ device, tab }: { device: Device; tab: Tab }): VNode {
   const unread = sessions.reduce((sum, it) => sum + it.unread, 0);
   const counts: Partial<Record<Tab, number>> = {
     inbox: cards.length,
-    messages: unread + notices.filter((notice) => notice.unread).length,
+    sessions: unread + notices.filter((notice) => notice.unread).length,
   };
   const { title, Screen } = SCREENS[tab];
   return (

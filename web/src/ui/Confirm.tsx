@@ -15,6 +15,7 @@ import { QUESTION, detailOf, endingOf, sentence } from "./words";
 export function Confirm({ device, model }: { device: Device; model: Model }): VNode {
   const redraw = useRedraw();
   const details = useMemo(() => JSON.parse(model.details()) as ConfirmDetails, []);
+  const asker = useMemo(() => model.asker(), []);
   const rule = useMemo(() => model.alwaysRule(), []);
   const formRows = useMemo(() => (details.questions.length > 0 ? model.questionRows() : 0), []);
   const status = JSON.parse(model.status(device.core)) as ConfirmStatus;
@@ -76,6 +77,7 @@ export function Confirm({ device, model }: { device: Device; model: Model }): VN
         {waiting && <Countdown endsAt={Date.now() + status.expires_in_ms} />}
       </Bar>
       <main class="stack">
+        {asker && <p class="asker">{asker}</p>}
         <Facts details={details} />
         {formRows > 0 && (
           <div data-row={0} data-rows={formRows}>

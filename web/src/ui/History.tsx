@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { Device } from "../device";
-import type { HistoryEntry } from "../models";
+import type { HistoryLine } from "../models";
 import { Empty, Icon } from "./parts";
 import { detailOf, endingOf, joined, when } from "./words";
 
@@ -21,7 +21,7 @@ export function History({ device }: { device: Device }): VNode {
   );
 }
 
-export function Entry({ entry }: { entry: HistoryEntry }): VNode {
+export function Entry({ entry }: { entry: HistoryLine }): VNode {
   const { title, icon, tone } = endingOf(entry.outcome, entry.decided_here);
   return (
     <div class="card">
@@ -33,6 +33,7 @@ export function Entry({ entry }: { entry: HistoryEntry }): VNode {
         <span class="small">{when(entry.unix_ms)}</span>
       </div>
       <p class="summary">{entry.summary}</p>
+      {entry.asker && <p class="small">{entry.asker}</p>}
       <p class="small">{joined(entry.agent, entry.tool, entry.host_name)}</p>
       <p class="small">{detailOf(entry.outcome, entry.ran, entry.detail)}</p>
     </div>

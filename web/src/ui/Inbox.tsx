@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { isOffline, type Device } from "../device";
-import type { CardView } from "../models";
+import type { InboxLine } from "../models";
 import { permission } from "../platform/push";
 import { Windowed } from "./Windowed";
 import { Banner, Countdown, Empty } from "./parts";
@@ -39,7 +39,7 @@ export function Inbox({ device }: { device: Device }): VNode {
   );
 }
 
-function Card({ card, since }: { card: CardView; since: number }): VNode {
+function Card({ card, since }: { card: InboxLine; since: number }): VNode {
   return (
     <a class="card" href={requestLink(card.key)}>
       <div class="line">
@@ -52,7 +52,7 @@ function Card({ card, since }: { card: CardView; since: number }): VNode {
         )}
       </div>
       <p class="summary">{card.summary}</p>
-      <p class="small">{joined(card.host_name, card.project)}</p>
+      <p class="small">{joined(card.asker, card.host_name)}</p>
       {card.note && <p class="small caution">{sentence(card.note)}</p>}
     </a>
   );

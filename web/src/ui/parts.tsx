@@ -8,7 +8,7 @@ const RING = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18z";
 const ICONS = {
   inbox: "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5",
   history: `${RING}M12 7v5l3 2`,
-  messages: "M4 5h16v11H9l-5 4z",
+  sessions: "M4 5h16v11H9l-5 4z",
   hosts: "M5 5h14v10H5zM2 19h20",
   allowed: `${RING}M8 12.5l3 3 5-6`,
   denied: `${RING}M9 9l6 6M15 9l-6 6`,
@@ -92,11 +92,7 @@ export function Empty(
 }
 
 export function Countdown({ endsAt }: { endsAt: number }): VNode {
-  const redraw = useRedraw();
-  useEffect(() => {
-    const timer = setInterval(redraw, 1000);
-    return () => clearInterval(timer);
-  }, []);
+  useInterval(useRedraw(), 1000);
   const left = endsAt - Date.now();
   return (
     <span class={`countdown ${left < 30_000 ? "bad" : ""}`} role="timer">
@@ -138,6 +134,14 @@ export function Dialog(props: DialogProps): VNode {
 export function useRedraw(): () => void {
   const setCount = useState(0)[1];
   return () => setCount((count) => count + 1);
+}
+
+/** It keeps the `step` that it is first given. */
+export function useInterval(step: () => void, ms: number): void {
+  useEffect(() => {
+    const timer = setInterval(step, ms);
+    return () => clearInterval(timer);
+  }, []);
 }
 
 export function useListener(target: EventTarget, types: string[], listener: () => void): void {

@@ -1,6 +1,6 @@
 // The app's own words for what the core reports.
 
-import type { Kind, Outcome, SessionView } from "../models";
+import type { Kind, Outcome } from "../models";
 import type { IconName } from "./parts";
 
 export const QUESTION: Record<Kind, string> = {
@@ -42,10 +42,6 @@ export function detailOf(outcome: Outcome | null, ran: boolean, detail: string |
   return ran && outcome === "denied"
     ? "The call ran all the same: it was allowed in the agent’s own dialog first."
     : capitalised(detail ?? "");
-}
-
-export function titleOf(session: SessionView): string {
-  return joined(session.agent ?? "Ended session", session.host_name);
 }
 
 export function joined(...parts: (string | null)[]): string {

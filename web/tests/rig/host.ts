@@ -110,13 +110,21 @@ export class Host {
     writeFileSync(join(this.project, name), text);
   }
 
-  /** As Claude Code runs its hook. */
-  hook(tool: string, input: object, event = "PermissionRequest", cwd = "/srv/shop") {
-    const run = this.start("hook", "claude");
-    const call = { tool_name: tool, tool_input: input };
-    run.say({ hook_event_name: event, session_id: "s1", cwd, ...call });
+  /** As an agent runs its hook. */
+  event(agent: string, event: string, fields: object) {
+    const run = this.start("hook", agent);
+    run.say({ hook_event_name: event, session_id: "s1", cwd: this.project, ...fields });
     run.process.stdin.end();
     return run;
+  }
+
+  hook(tool: string, input: object, event = "PermissionRequest", cwd = "/srv/shop") {
+    return this.event("claude", event, { cwd, tool_name: tool, tool_input: input });
+  }
+
+  /** Makes the project a git repository. */
+  branch(name: string) {
+    return this.spawn("git", ["init", "--initial-branch", name]).succeed();
   }
 
   gate(command: string) {

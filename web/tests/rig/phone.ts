@@ -91,6 +91,12 @@ export class Tab {
     await expect(this.button("Deny")).toBeVisible();
   }
 
+  /** From a session's screen. */
+  async reply(text: string) {
+    await this.page.getByLabel("Message the agent").fill(text);
+    await this.tap("Send");
+  }
+
   async readAll() {
     const readOn = this.page.getByRole("button", { name: "to read first" });
     await expect(async () => {

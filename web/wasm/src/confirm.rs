@@ -1,18 +1,12 @@
 //! The confirm screen's model, and the only way for the page to answer.
 
-use sayso_device::Signing;
-use sayso_proto::passkey::{self, Assertion};
-use sayso_proto::{Signature, Signer};
+use sayso_proto::Signer;
 use wasm_bindgen::prelude::*;
 
-use crate::{clock::now, device::Device, json};
+use crate::{clock::now, device::Device, json, signing::Signing};
 
 #[wasm_bindgen]
 pub struct Confirm(sayso_device::Confirm);
-
-/// An approval that waits for the passkey.
-#[wasm_bindgen]
-pub struct Approval(Signing);
 
 #[wasm_bindgen]
 impl Confirm {
@@ -26,6 +20,10 @@ impl Confirm {
 
     pub fn details(&self) -> String {
         json(&self.0.details())
+    }
+
+    pub fn asker(&self) -> Option<String> {
+        self.0.asker()
     }
 
     pub fn rows(&self, start: u32, count: u32) -> String {
@@ -56,10 +54,10 @@ impl Confirm {
         device: &Device,
         scope: &str,
         answers: &str,
-    ) -> Result<Approval, JsError> {
+    ) -> Result<Signing, JsError> {
         let (scope, answers) =
             (serde_json::from_value(scope.into())?, serde_json::from_str(answers)?);
-        Ok(Approval(self.0.approve(&device.core, scope, answers, now())?))
+        Ok(Signing(self.0.approve(&device.core, scope, answers, now())?))
     }
 
     #[wasm_bindgen(js_name = alwaysRule)]
@@ -68,36 +66,13 @@ impl Confirm {
     }
 
     #[wasm_bindgen(js_name = approveAlways)]
-    pub fn approve_always(&mut self, device: &Device) -> Result<Approval, JsError> {
-        Ok(Approval(self.0.approve_always(&device.core, now())?))
+    pub fn approve_always(&mut self, device: &Device) -> Result<Signing, JsError> {
+        Ok(Signing(self.0.approve_always(&device.core, now())?))
     }
 
     pub fn deny(&mut self, device: &mut Device, reason: &str) -> Result<(), JsError> {
         let signing = self.0.deny(&device.core, reason, now())?;
         let signature = device.link_key(&signing.alias)?.sign(&signing.statement)?;
         Ok(device.core.send_signed(signing, signature, now())?)
-    }
-}
-
-#[wasm_bindgen]
-impl Approval {
-    pub fn alias(&self) -> String {
-        self.0.alias.clone()
-    }
-
-    pub fn challenge(&self) -> Vec<u8> {
-        passkey::challenge(&self.0.statement).0.into()
-    }
-
-    pub fn send(
-        self,
-        device: &mut Device,
-        authenticator_data: Vec<u8>,
-        client_data: Vec<u8>,
-        signature: Vec<u8>,
-    ) -> Result<(), JsError> {
-        let assertion =
-            Assertion { authenticator_data, client_data, signature: Signature(signature) };
-        Ok(device.core.send_signed(self.0, assertion.encode(), now())?)
     }
 }

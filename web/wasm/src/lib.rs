@@ -8,6 +8,7 @@
 mod clock;
 mod confirm;
 mod device;
+mod signing;
 mod views;
 
 use wasm_bindgen::prelude::*;

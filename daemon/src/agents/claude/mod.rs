@@ -133,7 +133,7 @@ pub(super) fn parse(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
             Some("permission_prompt" | "elicitation_dialog") => Some(Progress::Blocked),
             _ => None,
         },
-        prompt: event.prompt,
+        prompt: event.prompt.map(without_paste_tags),
         last_message: event.last_assistant_message,
         session_name: event.session_title,
         event: event.hook_event_name,
@@ -145,6 +145,14 @@ pub(super) fn parse(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
         args: event.tool_input,
         tool_use_id: event.tool_use_id,
     })
+}
+
+/// A long paste comes between two lines of markup, which are not the person's words.
+fn without_paste_tags(Words(prompt): Words) -> Words {
+    let is_tag = |line: &str| {
+        line.starts_with("<pasted_content id=") || line.starts_with("</pasted_content id=")
+    };
+    Words(prompt.split_inclusive('\n').filter(|line| !is_tag(line)).collect())
 }
 
 fn describe(call: &Call, args: &Json) -> ToolUse {

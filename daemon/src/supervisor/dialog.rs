@@ -315,6 +315,19 @@ pub(super) mod tests {
     }
 
     #[test]
+    fn channels_are_lacking_only_where_the_screen_says_so() {
+        for (name, expected) in [
+            ("claude-code/screens/channels_not_available", true),
+            ("prompts/claude_suggestion", true),
+            ("screens/org_policy_blocked", true),
+            ("screens/registered", false),
+            ("claude-code/screens/idle_prompt", false),
+        ] {
+            assert_eq!(lacks_channels(&screen(name)), expected, "{name}");
+        }
+    }
+
+    #[test]
     fn any_change_to_the_dialog_makes_it_unrecognised() {
         for (old, new) in [
             ("2. Exit", "2. Exit\n 3. Always allow"),

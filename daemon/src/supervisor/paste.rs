@@ -158,3 +158,121 @@ fn as_text(message: &str) -> String {
     let is_plain = message.starts_with(char::is_alphabetic) && !quits;
     format!("{}{message} ", if is_plain { "" } else { LEAD_IN })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::supervisor::prompt::CLAUDE;
+
+    struct Rig {
+        paste: Paste,
+        people: People,
+        now: Instant,
+    }
+
+    impl Rig {
+        fn new() -> Self {
+            let now = Instant::now();
+            Self {
+                paste: Paste::new(&CLAUDE, "go on", now).unwrap(),
+                people: People::default(),
+                now,
+            }
+        }
+
+        fn pasted() -> Self {
+            let mut rig = Self::new();
+            assert_eq!(rig.next(Prompt::Empty), Step::Send("\x1b[200~go on \x1b[201~".into()));
+            rig
+        }
+
+        fn tick(&mut self, prompt: Prompt) -> Option<Step> {
+            self.now += Duration::from_millis(50);
+            self.paste.poll(prompt, self.people, self.now)
+        }
+
+        /// The next step, if the prompt stays so.
+        fn next(&mut self, prompt: Prompt) -> Step {
+            (0..2000).find_map(|_| self.tick(prompt.clone())).expect("it never ends")
+        }
+
+        fn failure(&mut self, prompt: Prompt) -> String {
+            match self.next(prompt) {
+                Step::Done(Err(why)) => why,
+                other => panic!("{other:?}"),
+            }
+        }
+    }
+
+    fn holds(text: &str) -> Prompt {
+        Prompt::Holds(vec![text.into()])
+    }
+
+    fn erases(step: Step) -> bool {
+        matches!(step, Step::Send(keys) if keys.replace(ERASE_ROW, "").is_empty())
+    }
+
+    #[test]
+    fn enter_follows_the_text_and_success_an_emptied_prompt() {
+        let mut rig = Rig::pasted();
+        assert_eq!(rig.next(holds("go on")), Step::Send("\r".into()));
+        assert_eq!(rig.tick(holds("go on")), None);
+        assert_eq!(rig.next(Prompt::Busy), Step::Done(Ok(())));
+    }
+
+    #[test]
+    fn no_key_goes_into_a_dialog_over_text_or_to_an_agent_at_work() {
+        for (prompt, why) in [
+            (Prompt::Absent, "a dialog or a menu"),
+            (holds("go on"), "text in its prompt already"),
+            (Prompt::Busy, "still at work"),
+        ] {
+            assert!(Rig::new().failure(prompt).contains(why), "{why}");
+        }
+        let mut rig = Rig::new();
+        rig.people.asking = true;
+        assert!(rig.failure(Prompt::Empty).contains("waits for an approval"));
+    }
+
+    #[test]
+    fn it_waits_for_a_slow_stop_hook_and_for_a_person_to_stop_typing() {
+        let mut rig = Rig::new();
+        assert_eq!((0..600).find_map(|_| rig.tick(Prompt::Busy)), None);
+        let last_key = rig.now;
+        rig.people.last_key = Some(last_key);
+        assert!(!rig.paste.has_begun());
+        assert!(matches!(rig.next(Prompt::Empty), Step::Send(_)));
+        assert!(rig.now >= last_key + TYPING && rig.paste.has_begun());
+    }
+
+    #[test]
+    fn no_enter_follows_a_dialog_that_comes_up_after_the_paste() {
+        let mut rig = Rig::pasted();
+        assert_eq!(rig.tick(holds("go on")), None);
+        assert!(rig.failure(Prompt::Absent).ends_with(MAY_BE_LEFT));
+        assert!(Rig::pasted().failure(Prompt::Empty).ends_with(MAY_BE_LEFT));
+    }
+
+    #[test]
+    fn text_that_is_not_submitted_is_erased() {
+        let mut rig = Rig::pasted();
+        assert!(erases(rig.next(holds("[Image #1]"))));
+        assert!(rig.failure(Prompt::Empty).ends_with("it has been erased"));
+
+        let mut rig = Rig::pasted();
+        assert_eq!(rig.next(holds("go on")), Step::Send("\r".into()));
+        assert!(erases(rig.next(holds("go on"))));
+        assert!(rig.failure(holds("go")).ends_with(MAY_BE_LEFT));
+    }
+
+    #[test]
+    fn a_message_stays_text() {
+        for command in ["!ls", " \n/exit", "\u{feff}/exit", "# note", "?", "1", ":q", "Exit "] {
+            assert_eq!(as_text(command), format!("Message: {} ", command.trim()));
+        }
+        assert_eq!(as_text("exit the loop\\\n"), "exit the loop\\ ");
+        for text in ["a\x1b[201~b", "a\rb", "a\u{9b}b", " "] {
+            assert!(Paste::new(&CLAUDE, text, Instant::now()).is_err(), "{text:?}");
+        }
+    }
+}

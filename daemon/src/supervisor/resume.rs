@@ -142,3 +142,50 @@ fn split(mut args: &[String]) -> (Vec<&[String]>, Vec<&String>) {
     }
     (options, words)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resumed(line: &str, id: Option<&str>) -> Option<String> {
+        let args = arguments(&shlex::split(line).unwrap(), id)?;
+        Some(args.join(" ").replace(CONTINUE, "CONTINUE"))
+    }
+
+    #[test]
+    fn the_prompt_and_what_clashes_go_and_the_rest_stays() {
+        for (line, rest) in [
+            ("go --model opus", " --model opus"),
+            ("--model opus go", " --model opus"),
+            ("--model=opus go", " --model=opus"),
+            ("--verbose 'do it' -n shop", " --verbose -n shop"),
+            ("--add-dir a b -- --go", " --add-dir a b"),
+            ("--system-prompt '- be brief' go", " --system-prompt - be brief"),
+            ("-c go --fork-session", ""),
+            ("-r old --session-id new --resume=old -rold", ""),
+            ("go -w", ""),
+            ("go -w tree", " -w tree"),
+            ("-p go --max-turns 3", " --max-turns 3 --print CONTINUE"),
+            ("-cp go --tools a b", " --tools a b --print CONTINUE"),
+        ] {
+            assert_eq!(resumed(line, Some("ID")), Some(format!("--resume ID{rest}")), "{line}");
+        }
+        assert_eq!(resumed("go --model opus", None).unwrap(), "--model opus");
+    }
+
+    #[test]
+    fn some_command_lines_cannot_be_resumed() {
+        for line in ["remote-control", "run claude go", "-p go --no-session-persistence"] {
+            assert_eq!(resumed(line, Some("ID")), None, "{line}");
+        }
+        assert_eq!(resumed("-p go", None), None);
+    }
+
+    #[test]
+    fn only_a_uuid_is_an_id() {
+        assert!(is_id("0b7e6f0e-3c1d-4a55-9d53-5d2f6c1f8a90"));
+        for text in ["", "--bare", "../a.jsonl", "0b7e6f0e-3c1d-4a55-9d53-5d2f6c1f8a9 "] {
+            assert!(!is_id(text), "{text}");
+        }
+    }
+}

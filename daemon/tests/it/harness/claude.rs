@@ -1,6 +1,5 @@
 //! The real Claude Code, supervised in an empty home. No test here presses a key.
 
-use rustix::process::{Pid, Signal, kill_process};
 use sayso::config::harness::DEV_CHANNELS_FLAG;
 use serde_json::{Value, json};
 
@@ -8,7 +7,7 @@ use super::{once, showing};
 use crate::support::{Claude, World, program, wait_until};
 
 /// `more` is the rest of the entry.
-fn supervise(world: &World, claude: &Claude, more: &str) {
+pub fn supervise(world: &World, claude: &Claude, more: &str) {
     let env = claude.env().map(|(name, value)| format!("env.{name} = {value:?}\n")).concat();
     let (command, workdir) = (program("claude"), &world.project);
     world.write_config(&format!(
@@ -16,7 +15,7 @@ fn supervise(world: &World, claude: &Claude, more: &str) {
     ));
 }
 
-fn sandboxed_world() -> World {
+pub fn sandboxed_world() -> World {
     let world = World::new();
     world.run(&["setup", "claude"]).ok();
     let started = world.sayso(&["daemon", "start"]).env("SAYSO_SANDBOX", "1").output().unwrap();
@@ -26,7 +25,7 @@ fn sandboxed_world() -> World {
 
 #[test]
 #[ignore = "needs claude"]
-fn it_reaches_its_prompt_is_approved_on_a_device_and_comes_back_after_a_kill() {
+fn it_reaches_its_prompt_and_is_approved_on_a_device() {
     let world = sandboxed_world();
     let phone = world.pair();
     let claude = Claude::new(&world, json!([{"name": "Bash", "input": {"command": "rm -rf old"}}]));
@@ -41,17 +40,10 @@ fn it_reaches_its_prompt_is_approved_on_a_device_and_comes_back_after_a_kill() {
         &claude,
         "approve_api_key = true\nargs = ['go', '--permission-mode', 'manual']",
     );
-    for restarts in 0..2 {
-        let request = phone.allow_next().request;
-        assert_eq!(request.tool, "Bash");
-        wait_until("the call to run", || !old.exists());
-        let it = showing(&world, "a", "MOCK_DONE");
-        assert_eq!((&it["restarts"], &it["attention"]), (&json!(restarts), &Value::Null));
-        let pid = Pid::from_raw(it["pid"].as_i64().unwrap() as i32).unwrap();
-        world.put("old/notes");
-        kill_process(pid, Signal::KILL).unwrap();
-    }
-    assert_eq!(world.decisions()[..2], ["allowed/device", "allowed/device"]);
+    assert_eq!(phone.allow_next().request.tool, "Bash");
+    wait_until("the call to run", || !old.exists());
+    assert_eq!(showing(&world, "a", "MOCK_DONE")["attention"], Value::Null);
+    assert_eq!(world.decisions(), ["allowed/device"]);
 }
 
 #[test]

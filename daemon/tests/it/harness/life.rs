@@ -295,3 +295,34 @@ fn a_flood_holds_up_neither_an_approval_nor_the_stop() {
     ask.finish().ok();
     assert_eq!(world.run(&["harness", "stop", "a"]).ok(), "a is stopped.\n");
 }
+
+#[test]
+fn a_daemon_from_before_sessions_is_sent_nothing_that_it_cannot_read() {
+    use std::io::{BufRead, BufReader, Write};
+
+    let world = World::new();
+    world.write_config(&shell(&world, "a", "echo hello; sleep 600"));
+    let pid = showing(&world, "a", "hello")["pid"].take();
+    let socket = world.socket().with_file_name("admin.sock");
+    world.kill_daemon();
+    std::fs::remove_file(&socket).unwrap();
+    let listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
+    let (heard, lines) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let heard = heard.clone();
+            std::thread::spawn(move || {
+                for line in BufReader::new(&client).lines().map_while(Result::ok) {
+                    if line.starts_with(r#"{"sessions""#) {
+                        return writeln!(&client, r#"{{"failed":"cannot read"}}"#).unwrap();
+                    }
+                    let _ = heard.send(line);
+                }
+            });
+        }
+    });
+    let next = || lines.recv_timeout(crate::support::TEST_TIMEOUT).unwrap();
+    while next() != r#""supervise""# {}
+    assert!(next().starts_with(r#"{"harness":{"states":{"a":"#));
+    assert!(is_alive(&pid.to_string()));
+}

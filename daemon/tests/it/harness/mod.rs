@@ -5,7 +5,9 @@ mod autoconfirm;
 mod claude;
 mod hooks;
 mod life;
+mod messages;
 mod prepare;
+mod resume;
 mod service;
 
 use std::fs;

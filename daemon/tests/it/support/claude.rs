@@ -27,7 +27,8 @@ impl<'a> Claude<'a> {
             .arg("--script")
             .arg(steps)
             .arg("--log")
-            .arg(&log);
+            .arg(&log)
+            .arg("--bodies");
         let model = Running::spawn(&mut mock);
         Self { world, url: model.wait_for_line("http://"), log, _model: model }
     }
@@ -55,6 +56,11 @@ impl<'a> Claude<'a> {
 
     /// Runs the script in the terminal interface, past the first-run screens.
     pub fn interactive(&self, args: &[&str]) -> Pty {
+        self.skip_first_run();
+        Pty::spawn(&self.command(&[&["go"], args].concat()), 120, 40)
+    }
+
+    pub fn skip_first_run(&self) {
         let path = self.world.home.join(".claude.json");
         let mut state: Value =
             fs::read(&path).map_or(json!({}), |it| serde_json::from_slice(&it).unwrap());
@@ -64,12 +70,23 @@ impl<'a> Claude<'a> {
         state["projects"][self.world.project.to_str().unwrap()]["hasTrustDialogAccepted"] =
             true.into();
         fs::write(path, state.to_string()).unwrap();
-        Pty::spawn(&self.command(&[&["go"], args].concat()), 120, 40)
+    }
+
+    /// The messages of the model's last turn, as JSON text.
+    pub fn last_conversation(&self) -> String {
+        let log = fs::read_to_string(&self.log).unwrap_or_default();
+        let mut lines =
+            log.lines().rev().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let turn = lines.find(|line| line["tools"][0].is_string());
+        turn.unwrap_or_default()["body"]["messages"].to_string()
     }
 
     /// Each tool result that has reached the model, as JSON text.
     pub fn tool_results(&self) -> Vec<String> {
         let log = fs::read_to_string(&self.log).unwrap_or_default();
-        log.lines().filter(|line| line.contains("\"tool_result\"")).map(str::to_owned).collect()
+        log.lines()
+            .filter(|line| line.contains(r#""event": "tool_result""#))
+            .map(str::to_owned)
+            .collect()
     }
 }

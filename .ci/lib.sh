@@ -13,16 +13,30 @@ need_apt() {
     fi
 }
 
-# Installs the pinned agents and MCP servers, and puts them on PATH.
-need_agents() {
-    if ! cmp -s .ci/npm/package.json "$cache/npm/installed.json"; then
-        mkdir -p "$cache/npm"
-        cp .ci/npm/package.json "$cache/npm/"
-        npm install --prefix "$cache/npm" --no-audit --no-fund --loglevel error
-        cp .ci/npm/package.json "$cache/npm/installed.json"
+# Installs what .ci/$1/package.json pins, and puts its programs on PATH.
+need_npm() {
+    if ! cmp -s ".ci/$1/package.json" "$cache/$1/installed.json"; then
+        mkdir -p "$cache/$1"
+        cp ".ci/$1/package.json" "$cache/$1/"
+        npm install --prefix "$cache/$1" --no-audit --no-fund --loglevel error
+        cp ".ci/$1/package.json" "$cache/$1/installed.json"
     fi
+    export PATH=$cache/$1/node_modules/.bin:$PATH
+}
+
+# Claude Code, Codex, Gemini CLI and the MCP servers.
+need_agents() {
+    need_npm npm
     export NODE_PATH=$cache/npm/node_modules
-    export PATH=$NODE_PATH/.bin:$PATH
+}
+
+# The other agents, and the Node.js that some of them need.
+need_other_agents() {
+    if [[ ! -x $cache/node22/bin/node ]]; then
+        micromamba create --quiet --yes --prefix "$cache/node22" --channel conda-forge nodejs=22
+    fi
+    export PATH=$cache/node22/bin:$PATH
+    need_npm npm-node22
 }
 
 # Builds the first release from the history, as sayso-v1 in the cache's bin.

@@ -6,6 +6,7 @@ source .ci/lib.sh
 need_apt bubblewrap haproxy iproute2 pebble socat systemd zbar-tools
 
 need_agents
+need_other_agents
 need_first_release
 
 if [[ ! -x $cache/ntfy/bin/ntfy ]]; then

@@ -12,6 +12,8 @@ web/build.sh --check
 web/build.sh "$cache/web"
 cargo clippy --quiet --locked --package sayso-web --target wasm32-unknown-unknown -- -D warnings
 npm --prefix web run --silent lint
+web/node_modules/.bin/eslint --config web/eslint.config.js daemon/src/agents/plugin
+web/node_modules/.bin/prettier --config web/package.json --check daemon/src/agents/plugin/*.ts
 
 cargo build --locked --workspace --lib --bins --examples
 on_loopback npm --prefix web test -- "$@"

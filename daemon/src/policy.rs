@@ -15,7 +15,7 @@ pub fn load(home: &Home, config: &PolicyConfig) -> Policy {
         home: std::env::home_dir(),
         account_home: User::from_uid(Uid::effective()).ok().flatten().map(|user| user.dir),
         own: own.into_iter().chain(crate::control::this_program()).collect(),
-        agents: agents::ALL.iter().map(|agent| &agent.profile).collect(),
+        agents: agents::with_hooks().map(|agent| &agent.profile).collect(),
         parse_project: |file, text| {
             config::parse::<ProjectConfig>(file, text).map(|it| it.policy).map_err(|error| error.0)
         },

@@ -11,7 +11,9 @@ use crate::{fixture, lines};
 pub fn seeds() -> Vec<Vec<u8>> {
     let claude = "claude-code/wire/hook_stdin.jsonl";
     let gemini = fixture(claude).replace("PreToolUse", "BeforeTool");
-    lines(claude).into_iter().chain(gemini.lines().take(1).map(Vec::from)).collect()
+    let plugin = r#"{"event":"call","cwd":"/p","tool":"edit","args":{"path":"a"}}"#;
+    let others = gemini.lines().take(1).chain([plugin]);
+    lines(claude).into_iter().chain(others.map(Vec::from)).collect()
 }
 
 pub fn check(bytes: &[u8]) {
@@ -21,16 +23,22 @@ pub fn check(bytes: &[u8]) {
             continue;
         };
         if let Some(plain) = &plain {
-            let gate = if agent.name == "gemini" { "BeforeTool" } else { "PreToolUse" };
+            let (key, gate) = match agent.name {
+                "gemini" => ("hook_event_name", "BeforeTool"),
+                "opencode" | "pi" => ("event", "call"),
+                _ => ("hook_event_name", "PreToolUse"),
+            };
             let gated = matches!(&step, Step::Submit(call) if call.entry_point == EntryPoint::Gate);
-            assert_eq!(gated, plain["hook_event_name"] == gate, "no call slips past the gate");
+            assert_eq!(gated, plain[key] == gate, "no call slips past the gate");
             let marked = ["\u{feff}".as_bytes(), bytes].concat();
             assert_eq!(Input::parse(agent, &marked).unwrap().step(agent).unwrap(), step);
         }
 
         let request = match step {
             Step::Submit(call) => {
-                if let Some(plain) = &plain {
+                // The others' arguments are given Claude Code's names.
+                let is_as_sent = matches!(agent.name, "claude" | "codex" | "gemini");
+                if let Some(plain) = plain.as_ref().filter(|_| is_as_sent) {
                     let args: Value = serde_json::from_str(call.args.get()).unwrap();
                     assert_eq!(args, plain["tool_input"], "what is judged is what runs");
                 }

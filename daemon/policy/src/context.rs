@@ -26,16 +26,16 @@ pub struct Context {
 pub struct Profile {
     /// Its alias in rules.
     pub name: &'static str,
-    /// The folder of its settings, in the home folder or in any project.
+    /// Its own folder, in the home folder.
     pub folder: &'static str,
-    /// The files in that folder which switch its hooks on and off.
-    pub guarded: &'static [&'static str],
     /// The folders in that one where it keeps its own notes. A `*` is any one name.
     pub notes: &'static [&'static str],
+    /// The files and folders that switch its hooks on and off, in the home folder or in any project.
+    pub guarded: &'static [&'static str],
     /// Its hooks say when a call has run.
     pub reports_runs: bool,
     /// The variable that moves its settings.
-    pub variable: &'static str,
+    pub variable: Option<&'static str>,
     /// The folder of a project in which it makes git worktrees.
     pub worktrees: Option<&'static str>,
     /// Goes by a call's name and arguments alone, so that `policy check` reads it as its hook did.
@@ -90,12 +90,12 @@ impl Context {
         call.home.as_deref().or(self.home.as_deref()?.to_str()).filter(|it| it.starts_with('/'))
     }
 
-    /// Each file that switches an agent's hooks, with its folder.
-    pub(crate) fn hook_settings(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        self.agents.iter().flat_map(|agent| agent.guarded.iter().map(|file| (agent.folder, *file)))
+    /// Each path that switches an agent's hooks.
+    pub(crate) fn hook_settings(&self) -> impl Iterator<Item = &'static str> {
+        self.agents.iter().flat_map(|agent| agent.guarded.iter().copied())
     }
 
     pub(crate) fn shell_guards(&self) -> Guards {
-        Guards::new(self.agents.iter().map(|agent| agent.variable), self.hook_settings())
+        Guards::new(self.agents.iter().filter_map(|agent| agent.variable), self.hook_settings())
     }
 }

@@ -172,7 +172,7 @@ pub(super) struct Guarded<'a> {
 impl<'a> Guarded<'a> {
     pub fn new(context: &'a Context, settings: &[String], lookup: &Lookup<'_>) -> Self {
         let home = context.expand_home("~");
-        let usual = context.hook_settings().map(|(folder, file)| home.join(folder).join(file));
+        let usual = context.hook_settings().map(|path| home.join(path));
         let hooks = usual.chain(settings.iter().map(PathBuf::from)).map(|path| (path, HOOKS));
         let all = context.own.iter().map(|path| (path.clone(), OWN)).chain(hooks);
         let paths = all.flat_map(|(path, why)| [(lookup.resolve(&path), why), (path, why)]);
@@ -194,9 +194,14 @@ fn by_name(path: &Path, write: &Write, context: &Context) -> Option<&'static str
     let is = |path: Option<&Path>, name: &str| {
         path.and_then(Path::file_name).is_some_and(|own| own.eq_ignore_ascii_case(name))
     };
-    let hooks = context.hook_settings().any(|(folder, file)| {
-        (is(Some(path), file) && is(path.parent(), folder))
-            || (is(Some(path), folder) && write.may_reach(file))
+    let ends_with = |path: &Path, end: &str| {
+        let mut above = path.ancestors();
+        end.rsplit('/').all(|name| is(above.next(), name))
+    };
+    let hooks = context.hook_settings().any(|guarded| {
+        let reaches = |(folder, name)| ends_with(path, folder) && write.may_reach(name);
+        path.ancestors().any(|it| ends_with(it, guarded))
+            || guarded.rsplit_once('/').is_some_and(reaches)
     });
     let own = is(Some(path), PROJECT_FILE) || path.ends_with("sayso/config.toml");
     hooks.then_some(HOOKS).or(own.then_some(OWN))

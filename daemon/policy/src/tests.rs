@@ -7,16 +7,21 @@ use super::*;
 const CLAUDE: Profile = Profile {
     name: "claude",
     folder: ".claude",
-    guarded: &["settings.json", "settings.local.json"],
+    guarded: &[".claude/settings.json", ".claude/settings.local.json"],
     notes: &[],
     reports_runs: true,
-    variable: "CLAUDE_CONFIG_DIR",
+    variable: Some("CLAUDE_CONFIG_DIR"),
     worktrees: None,
     describe: |call, _| ToolUse { is_powershell: call.tool == "PowerShell", ..ToolUse::default() },
 };
-const CODEX: Profile =
-    Profile { name: "codex", folder: ".codex", guarded: &["hooks.json", "config.toml"], ..CLAUDE };
-const GEMINI: Profile = Profile { name: "gemini", folder: ".gemini", ..CLAUDE };
+const CODEX: Profile = Profile {
+    name: "codex",
+    folder: ".codex",
+    guarded: &[".codex/hooks.json", ".codex/config.toml"],
+    ..CLAUDE
+};
+const GEMINI: Profile =
+    Profile { name: "gemini", folder: ".gemini", guarded: &[".gemini/settings.json"], ..CLAUDE };
 
 fn parse<T: serde::de::DeserializeOwned + Default>(text: &str) -> Result<T, String> {
     #[derive(serde::Deserialize)]

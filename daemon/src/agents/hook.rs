@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::ensure;
 use sayso_control::EntryPoint;
 
-use super::{Agent, Input, Step};
+use super::{Agent, Input, Step, claude, cursor};
 use crate::control::{Caller, NoFacts, Watchdog, await_instruction, clock, hold, send_report};
 use crate::{config::Home, facts};
 
@@ -37,6 +37,8 @@ pub fn run(
 ) -> Result<Option<String>, Failure> {
     let started = clock::mono();
     let bytes = read(stdin).map_err(Failure::Block)?;
+    let is_cursor = agent.name == claude::AGENT.name && cursor::has_sent(&bytes);
+    let agent = if is_cursor { &cursor::AGENT } else { agent };
     let input = Input::parse(agent, &bytes).map_err(Failure::Block)?;
     let must_block = Arc::new(AtomicBool::new(input.must_block(agent)));
     let flag = must_block.clone();
@@ -53,7 +55,7 @@ pub fn run(
             })
         })
     };
-    let timeout = timeout.unwrap_or(agent.default_timeout).min(u32::MAX.into());
+    let timeout = timeout.unwrap_or(agent.default_timeout).min(agent.longest_timeout);
     let (wait, limit) = times(Duration::from_secs(timeout));
     let answer = || match input.step(agent)? {
         Step::Nothing => anyhow::Ok(None),

@@ -7,7 +7,7 @@ use sayso_proto::{Args, Kind};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::{Agent, Moment};
+use super::{Agent, Moment, arguments};
 
 /// Far more than the daemon keeps, so that it knows a secret which its own cut would split.
 const MAX_WORDS: usize = 16 << 10;
@@ -58,8 +58,8 @@ pub enum Step {
 
 impl<'a> Input<'a> {
     pub fn parse(agent: &Agent, bytes: &'a [u8]) -> anyhow::Result<Self> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        (agent.parse)(bytes).context("the hook's input is not an event that sayso can read")
+        (agent.parse)(without_mark(bytes))
+            .context("the hook's input is not an event that sayso can read")
     }
 
     fn moment(&self, agent: &Agent) -> Option<Moment> {
@@ -68,7 +68,8 @@ impl<'a> Input<'a> {
 
     /// Whether the call would run if the hook failed quietly, and ought not to.
     pub(super) fn must_block(&self, agent: &Agent) -> bool {
-        let read_only = self.tool.as_deref().is_some_and(|tool| agent.read_only.contains(&tool));
+        let own = self.tool.as_deref().filter(|_| self.mcp.is_none());
+        let read_only = own.is_some_and(|tool| agent.read_only.contains(&tool));
         (self.moment(agent) == Some(Moment::Gate) && !read_only) || self.is_another_gate(agent)
     }
 
@@ -77,7 +78,7 @@ impl<'a> Input<'a> {
         let is_it = |(name, moment): &(&str, Moment)| {
             *moment == Moment::Gate && name.eq_ignore_ascii_case(self.event.trim())
         };
-        self.moment(agent).is_none() && super::ALL.iter().any(|it| it.events.iter().any(is_it))
+        self.moment(agent).is_none() && super::with_hooks().any(|it| it.events.iter().any(is_it))
     }
 
     pub fn step(&self, agent: &Agent) -> anyhow::Result<Step> {
@@ -138,6 +139,10 @@ impl<'a> Input<'a> {
         let tool = self.tool.as_deref().context("the hook's input has no tool_name")?;
         let args = Args::new(self.args.context("the hook's input has no tool_input")?)?;
         let mcp = self.mcp.as_ref().map(|(server, tool)| (server.as_str(), tool.as_str()));
+        let mut call = agent.call(entry_point, tool, mcp, args);
+        if let Some(translate) = agent.translate.filter(|_| !call.class.is_mcp()) {
+            call.args = arguments::translated(&call.args, call.kind, translate)?;
+        }
         Ok(Call {
             cwd: self.cwd.clone(),
             session: self.session(),
@@ -146,7 +151,7 @@ impl<'a> Input<'a> {
             tool_use_id: self.tool_use_id.clone().filter(|id| !id.is_empty()),
             dialog: self.has_dialog,
             plan_mode: self.plan_mode,
-            ..agent.call(entry_point, tool, mcp, args)
+            ..call
         })
     }
 }
@@ -172,12 +177,13 @@ impl Agent {
         };
         let caveat =
             if entry_point == EntryPoint::Gate && !class.is_mcp() { self.caveat } else { None };
+        let settings = (self.settings_file)().display().to_string();
         Call {
             kind,
             class,
             project: self.project_folder(),
             home: std::env::var("HOME").ok(),
-            settings: vec![(self.settings_file)().display().to_string()],
+            settings: Vec::from_iter(Some(settings).filter(|file| !file.is_empty())),
             caveat: caveat.map(str::to_owned),
             harness: harness(),
             ..Call::new(entry_point, alias, tool, args)
@@ -187,6 +193,10 @@ impl Agent {
     fn project_folder(&self) -> Option<String> {
         (self.project)().map(|it| it.display().to_string())
     }
+}
+
+pub(super) fn without_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 fn harness() -> Option<String> {

@@ -102,7 +102,7 @@ impl Document {
     }
 }
 
-pub(super) fn input(value: Value) -> CstInputValue {
+fn input(value: Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(it) => it.into(),

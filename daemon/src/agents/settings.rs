@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
+
 use super::Agent;
 use crate::config::{Home, files};
 
@@ -37,11 +39,17 @@ pub(super) trait Installer: Sync {
     fn without_hooks(&self, file: &Settings, target: &Target) -> anyhow::Result<Option<String>>;
     /// The home that the hooks name.
     fn home(&self, file: &Settings, program: &Path) -> Option<Home>;
+    /// Nothing else may be in the file, and an agent may not start if it is there but empty.
+    fn owns_file(&self) -> bool {
+        false
+    }
 }
 
 pub struct Settings {
     pub(super) agent: &'static Agent,
+    installer: &'static dyn Installer,
     pub path: PathBuf,
+    /// Empty if there is no file.
     pub(super) text: String,
     /// The file starts with a byte-order mark, past which not every agent reads.
     pub(super) marked: bool,
@@ -50,22 +58,37 @@ pub struct Settings {
 impl Settings {
     pub fn read(agent: &'static Agent) -> anyhow::Result<Self> {
         let path = std::path::absolute((agent.settings_file)())?;
+        let installer = agent.installer.with_context(|| format!("{} has no setup", agent.title))?;
         let text = files::read_text(&path)?.filter(|text| !text.trim().is_empty());
         let marked = std::fs::read(&path).is_ok_and(|it| it.starts_with("\u{feff}".as_bytes()));
-        Ok(Self { agent, path, text: text.unwrap_or("{}\n".into()), marked })
+        Ok(Self { agent, installer, path, text: text.unwrap_or_default(), marked })
     }
 
     pub fn state(&self, target: &Target) -> anyhow::Result<State> {
-        self.agent.installer.state(self, target)
+        self.installer.state(self, target)
     }
 
     /// The file's new text, or `None` if it needs no change.
     pub fn with_hooks(&self, target: &Target) -> anyhow::Result<Option<String>> {
-        self.agent.installer.with_hooks(self, target)
+        self.installer.with_hooks(self, target)
     }
 
     pub fn without_hooks(&self, target: &Target) -> anyhow::Result<Option<String>> {
-        self.agent.installer.without_hooks(self, target)
+        self.installer.without_hooks(self, target)
+    }
+
+    /// Whether `text` is no more than setup starts from where there is no file.
+    pub fn is_removed_by(&self, text: &str) -> bool {
+        (text.trim().is_empty() || text == super::hook_groups::EMPTY)
+            && (self.installer.owns_file() || !self.path.is_symlink())
+    }
+
+    pub fn write(&self, text: &str) -> anyhow::Result<()> {
+        if !self.is_removed_by(text) {
+            return files::write_atomic(&self.path, text.as_bytes());
+        }
+        std::fs::remove_file(&self.path)
+            .with_context(|| format!("cannot remove {}", self.path.display()))
     }
 }
 
@@ -76,7 +99,7 @@ pub fn home_of_hooks() -> Option<Home> {
         return None;
     }
     let program = crate::control::this_program().ok()?;
-    let of = |agent: &&'static Agent| agent.installer.home(&Settings::read(agent).ok()?, &program);
+    let of = |agent: &&'static Agent| agent.installer?.home(&Settings::read(agent).ok()?, &program);
     let mut homes = super::ALL.iter().filter_map(of);
     let first = homes.next()?;
     homes.all(|home| home == first).then_some(first)

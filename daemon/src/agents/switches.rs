@@ -18,13 +18,19 @@ pub struct Session {
 
 impl Session {
     /// As it would be from this shell, with no arguments.
-    pub(super) fn here() -> Self {
+    pub fn here() -> Self {
         let cwd = std::env::current_dir().unwrap_or_default();
         Self { env: current_env(), cwd, args: Vec::new() }
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
         self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// In words, if one of these variables is on.
+    pub(super) fn flag(&self, names: &[&str]) -> Option<String> {
+        let name = names.iter().find(|name| self.variable(name).is_some_and(is_on))?;
+        Some(format!("{name} is set"))
     }
 
     /// The path that `variable` names, or else `usual`.
@@ -40,6 +46,10 @@ impl Session {
     pub(super) fn project_root(&self) -> &Path {
         self.cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.cwd)
     }
+}
+
+pub(super) fn is_on(value: &str) -> bool {
+    ["1", "true", "yes", "on"].contains(&&*value.trim().to_lowercase())
 }
 
 /// One source of settings. It is empty if it cannot be read.

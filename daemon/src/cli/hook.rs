@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn agent() -> impl TypedValueParser<Value = &'static Agent> {
-    PossibleValuesParser::new(agents::ALL.iter().map(|agent| agent.name))
+    PossibleValuesParser::new(agents::with_hooks().map(|agent| agent.name))
         .try_map(|name| Agent::named(&name).ok_or("no such agent"))
 }
 
@@ -53,12 +53,18 @@ fn report(agent: &Agent, failure: Failure) -> u8 {
         "Mend that file, and check it with `sayso config check`.".into()
     } else if error.is::<ArgsError>() {
         "Make the call again with other arguments.".into()
+    } else if !agent.has_setup() {
+        "Run `sayso doctor` in a terminal.".into()
     } else {
         format!(
             "Run `sayso doctor` in a terminal, or `sayso setup {} --undo` to go on without sayso.",
             agent.name
         )
     };
-    let _ = writeln!(std::io::stderr(), "sayso {what}: {}. {mend}", visible(&format!("{error:#}")));
+    let message = format!("sayso {what}: {}. {mend}", visible(&format!("{error:#}")));
+    let _ = writeln!(std::io::stderr(), "{message}");
+    if let (BLOCK, Some(explain)) = (code, agent.explain) {
+        let _ = writeln!(std::io::stdout(), "{}", explain(&message));
+    }
     code
 }

@@ -59,7 +59,7 @@ pub const NOT_APPROVED: u8 = 77;
 /// Holds a coding agent's risky tool call until you approve it on your phone.
 #[derive(Parser)]
 #[command(name = "sayso", version, max_term_width = 100)]
-#[command(after_help = "Examples:\n  sayso demo\n  sayso setup claude\n  sayso up")]
+#[command(after_help = "Examples:\n  sayso demo\n  sayso up")]
 enum Cli {
     Up(up::Args),
     Demo(demo::Args),
@@ -76,8 +76,7 @@ enum Cli {
     Back(away::Back),
     #[command(subcommand)]
     Remote(remote::Command),
-    #[command(subcommand)]
-    Setup(setup::Command),
+    Setup(setup::Args),
     Ask(ask::Args),
     #[command(subcommand)]
     Policy(policy::Command),
@@ -130,7 +129,7 @@ pub fn main() -> ExitCode {
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli {
-        Cli::Setup(command) => setup::run(command),
+        Cli::Setup(args) => setup::run(args),
         Cli::Ask(args) => ask::run(args),
         Cli::Policy(command) => policy::run(command),
         Cli::Grants(command) => grants::run(command),

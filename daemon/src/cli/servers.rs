@@ -81,7 +81,7 @@ pub fn unwrap(agent: &Agent, dry_run: bool) -> anyhow::Result<bool> {
 /// Each agent's servers that are not behind the gateway, and gateways that may miss their home.
 pub fn findings(target: &Target) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for agent in agents::ALL {
+    for agent in agents::ALL.iter().filter(|agent| agent.lists_servers()) {
         let own = servers::wrap(agent, target, true).map(Some);
         for listed in [own, servers::of_project(agent, target)] {
             let found =

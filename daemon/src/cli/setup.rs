@@ -1,22 +1,34 @@
 //! `sayso setup`
 
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use clap::{ArgAction, ArgMatches, Args, FromArgMatches, error::ErrorKind};
+use clap::{ArgAction, ArgMatches, Args as _, FromArgMatches, error::ErrorKind};
+use sayso_proto::preview::visible;
 
 use super::{output, servers};
-use crate::agents::settings::{Settings, Target};
-use crate::agents::{self, Agent, claude::channel};
-use crate::config::{Loaded, files};
+use crate::agents::settings::{Settings, State, Target};
+use crate::agents::{self, Agent, claude, claude::channel, switches::Session};
+use crate::config::{Home, Loaded};
 use crate::devices::registry;
 
-/// Install sayso's hooks in an agent's settings, or set up wake-ups or the web app
-#[derive(clap::Subcommand)]
+/// Install sayso's hooks in one agent or in all that are installed, or set up wake-ups or the web app
+#[derive(clap::Args)]
+#[group(id = "setup")]
 #[command(
-    after_help = "Examples:\n  sayso setup claude\n  sayso setup claude --mcp\n  sayso setup codex --undo\n  sayso setup web --tailscale",
+    args_conflicts_with_subcommands = true,
+    after_help = "Examples:\n  sayso setup\n  sayso setup claude\n  sayso setup claude --mcp\n  sayso setup codex --undo\n  sayso setup web --tailscale",
     subcommand_value_name = "AGENT"
 )]
-pub enum Command {
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
     #[command(flatten)]
     Agent(AgentCommand),
     Push(super::push::Args),
@@ -36,7 +48,8 @@ impl clap::Subcommand for AgentCommand {
             let example = format!("sayso setup {}", agent.name);
             let command = AgentOptions::augment_args(clap::Command::new(agent.name))
                 .about(format!("Hook {}", agent.title))
-                .after_help(format!("Example:\n  {example}"));
+                .after_help(format!("Example:\n  {example}"))
+                .mut_arg("mcp", |mcp| mcp.hide(!agent.lists_servers()));
             if !agent.has_channel {
                 return command;
             }
@@ -55,7 +68,7 @@ impl clap::Subcommand for AgentCommand {
     }
 
     fn has_subcommand(name: &str) -> bool {
-        Agent::named(name).is_some()
+        Agent::named(name).is_some_and(Agent::has_setup)
     }
 }
 
@@ -91,15 +104,99 @@ pub struct Options {
     pub dry_run: bool,
 }
 
-pub fn run(command: Command) -> anyhow::Result<ExitCode> {
+pub fn run(Args { command, options }: Args) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Agent(AgentCommand { agent, options, channel }) => {
+        None if options.undo => undo_all(options)?,
+        None => {
+            let agents = agents::installed();
+            anyhow::ensure!(
+                !agents.is_empty(),
+                "no agent was found: install one, or name it, as in `sayso setup claude`"
+            );
+            show_plan(&agents)?;
+            set_up_all(&agents, options)?;
+            warn_of_home()?;
+        }
+        Some(Command::Agent(AgentCommand { agent, options, channel })) => {
             set_up(agent, options, channel)?
         }
-        Command::Push(args) => super::push::run(args)?,
-        Command::Web(args) => super::setup_web::run(args)?,
+        Some(Command::Push(args)) => super::push::run(args)?,
+        Some(Command::Web(args)) => super::setup_web::run(args)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// If no agent is gated, offers to set up those that are installed. Gives what is still to be said.
+pub fn offer() -> anyhow::Result<Vec<String>> {
+    let (agents, target) = (agents::installed(), Target::current()?);
+    let has_hooks = |agent: &&'static Agent| {
+        let state = Settings::read(agent).and_then(|it| it.state(&target));
+        state.is_ok_and(|it| !matches!(it, State::Missing | State::Stale))
+    };
+    // Claude Code can also have the hooks from sayso's plugin, or from an administrator.
+    let has_plugin = claude::gate(&Session::here()) == claude::Gate::On;
+    if agents.is_empty() || agents.iter().any(has_hooks) || has_plugin {
+        return Ok(Vec::new());
+    }
+    if io::stdin().is_terminal() {
+        show_plan(&agents)?;
+        if output::confirm("No agent is gated yet. Set these up now?")? {
+            let failure = set_up_all(&agents, Options { undo: false, dry_run: false }).err();
+            let failure =
+                failure.map(|error| format!("Warning: {error}. `sayso doctor` says why."));
+            let notes = agents.iter().copied().filter(has_hooks).flat_map(|agent| agent.notes);
+            return Ok(notes.map(|note| (*note).to_owned()).chain(failure).collect());
+        }
+    }
+    let note = "No agent is gated. Run `sayso setup`.";
+    output::line(note)?;
+    Ok(vec![note.into()])
+}
+
+fn show_plan(agents: &[&'static Agent]) -> anyhow::Result<()> {
+    let target = Target::current()?;
+    let row = |agent: &&'static Agent| {
+        let change = match Settings::read(agent).and_then(|it| it.state(&target)) {
+            Ok(State::Installed) => "none",
+            Ok(State::Missing) => "add sayso's hooks",
+            Ok(_) => "update sayso's hooks",
+            Err(_) => "none: sayso cannot read it",
+        };
+        [agent.title.to_owned(), (agent.settings_file)().display().to_string(), change.to_owned()]
+    };
+    output::table(["AGENT", "FILE", "CHANGE"], agents.iter().map(row), "")
+}
+
+fn set_up_all(agents: &[&'static Agent], options: Options) -> anyhow::Result<()> {
+    for_each(agents, |agent| {
+        output::line("")?;
+        hooks(agent, options)
+    })
+}
+
+fn undo_all(options: Options) -> anyhow::Result<()> {
+    // An agent that has been removed is among them for as long as it has its settings.
+    let agents = agents::installed();
+    if agents.is_empty() {
+        return output::line("No agent was found, so none has sayso's hooks.");
+    }
+    for_each(&agents, |agent| set_up(agent, AgentOptions { options, mcp: false }, false))
+}
+
+/// One agent's file being refused does not stop the others.
+fn for_each(
+    agents: &[&'static Agent],
+    change: impl Fn(&'static Agent) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let mut failed = Vec::new();
+    for agent in agents {
+        if let Err(error) = change(agent) {
+            eprintln!("Warning: {}", visible(&format!("{error:#}")));
+            failed.push(agent.title);
+        }
+    }
+    anyhow::ensure!(failed.is_empty(), "setup failed for {}", failed.join(", "));
+    Ok(())
 }
 
 fn set_up(
@@ -109,6 +206,11 @@ fn set_up(
 ) -> anyhow::Result<()> {
     let Options { undo, dry_run } = options;
     let only_servers = mcp && !channel;
+    anyhow::ensure!(
+        !mcp || agent.lists_servers(),
+        "setup cannot edit {}'s MCP servers: put `sayso mcp --alias NAME --` before each one's command",
+        agent.title
+    );
     if undo {
         if !only_servers {
             hooks(agent, options)?;
@@ -116,7 +218,7 @@ fn set_up(
                 remove_channel(dry_run)?;
             }
         }
-        if !servers::unwrap(agent, dry_run)? && mcp {
+        if agent.lists_servers() && !servers::unwrap(agent, dry_run)? && mcp {
             output::line(format_args!("Setup has wrapped none of {}'s servers.", agent.title))?;
         }
         return Ok(());
@@ -129,7 +231,8 @@ fn set_up(
     } else if channel {
         with_channel(agent, options)
     } else {
-        hooks(agent, options)
+        hooks(agent, options)?;
+        warn_of_home()
     }
 }
 
@@ -138,6 +241,7 @@ fn with_channel(claude: &'static Agent, options: Options) -> anyhow::Result<()> 
     // If either file is refused, neither is written.
     channel::register(&target, true)?;
     hooks(claude, options)?;
+    warn_of_home()?;
     let (path, changed) = channel::register(&target, options.dry_run)?;
     let path = path.display();
     output::line(match (changed, options.dry_run) {
@@ -168,6 +272,9 @@ fn hooks(agent: &'static Agent, Options { undo, dry_run }: Options) -> anyhow::R
     match (changed, undo) {
         (None, true) => output::line(format_args!("{path} has no sayso hooks."))?,
         (None, false) => output::line(format_args!("{path} already has sayso's hooks."))?,
+        (Some(text), _) if dry_run && settings.is_removed_by(&text) => {
+            output::line(format_args!("{path} would be removed."))?
+        }
         (Some(text), _) if dry_run => {
             output::line(format_args!("{path} would become:\n{}", text.trim_end()))?
         }
@@ -177,7 +284,7 @@ fn hooks(agent: &'static Agent, Options { undo, dry_run }: Options) -> anyhow::R
                 !locked,
                 "{path} is read-only, and was left alone: make it writable, or copy the result of --dry-run to where it comes from"
             );
-            files::write_atomic(&settings.path, text.as_bytes())?;
+            settings.write(&text)?;
             let done =
                 if undo { "Removed sayso's hooks from" } else { "Installed sayso's hooks in" };
             output::line(format_args!("{done} {path}."))?;
@@ -190,9 +297,13 @@ fn hooks(agent: &'static Agent, Options { undo, dry_run }: Options) -> anyhow::R
     if let Some(why) = (agent.switched_off)() {
         eprintln!("Warning: {} runs no hooks here, because {why}.", agent.title);
     }
-    let home = target.home;
+    Ok(())
+}
+
+fn warn_of_home() -> anyhow::Result<()> {
+    let home = Home::chosen()?;
     if let Err(error) = Loaded::read(&home) {
-        let error = sayso_proto::preview::visible(&error.0);
+        let error = visible(&error.0);
         eprintln!("Warning: calls are blocked until the config is mended: {error}");
     }
     if registry::read(&home)?.paired().next().is_none() {

@@ -7,18 +7,18 @@ use sayso_control::admin::Request;
 use sayso_control::{Invitation, ServedBy};
 use sayso_proto::preview::visible_lines;
 
-use super::{approve, daemon, output, pair, setup_web};
+use super::{approve, daemon, output, pair, setup, setup_web};
 use crate::config::Home;
 use crate::control::Client;
 
-/// Start the daemon, pair a phone if none is paired, and watch for calls
+/// Offer to gate the agents if none is, start the daemon, pair a phone if none is paired, and watch for calls
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sayso up")]
 pub struct Args {}
 
 pub fn run(Args {}: Args) -> anyhow::Result<ExitCode> {
     let home = Home::chosen()?;
-    let mut notes = Vec::new();
+    let mut notes = setup::offer()?;
     if daemon::start(&home)?.devices.is_empty() {
         output::line("No device is paired. To do without one, run `sayso approve --watch`.")?;
         let (client, invitation) = open_shortest_way(&home)?;

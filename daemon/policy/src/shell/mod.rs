@@ -95,14 +95,17 @@ pub(crate) struct Guards {
 }
 
 impl Guards {
-    /// Each of `files` is a folder, and a file in it.
     pub fn new<'a>(
         variables: impl Iterator<Item = &'static str>,
-        files: impl Iterator<Item = (&'a str, &'a str)>,
+        paths: impl Iterator<Item = &'a str>,
     ) -> Self {
-        let phrases = files.flat_map(|(folder, file)| {
-            let (folder, stem) = (folder.trim_start_matches('.'), file.split('.').next());
-            ["/", "\"/\"", "\",\""].map(|between| [folder, between, stem.unwrap_or(file)].concat())
+        let phrases = paths.flat_map(|path| {
+            let stem = match path.rsplit_once('.') {
+                Some((stem, _)) if stem.contains('/') && !stem.ends_with('/') => stem,
+                _ => path,
+            };
+            ["/", "\"/\"", "\",\""]
+                .map(|between| stem.trim_start_matches('.').replace('/', between))
         });
         Self { variables: variables.collect(), phrases: Vec::from_iter(phrases).into() }
     }

@@ -23,15 +23,14 @@ pub static AGENT: Agent = Agent {
     profile: Profile {
         name: "claude",
         folder: ".claude",
-        guarded: &["settings.json", "settings.local.json"],
+        guarded: &[".claude/settings.json", ".claude/settings.local.json"],
         notes: &["projects/*/memory", "agent-memory", "plans", "todos"],
         reports_runs: true,
-        variable: "CLAUDE_CONFIG_DIR",
+        variable: Some("CLAUDE_CONFIG_DIR"),
         worktrees: Some(".claude/worktrees"),
         describe,
     },
     parse,
-    cancellation: |_| None,
     events: &[
         ("PreToolUse", Moment::Gate),
         ("PermissionRequest", Moment::Prompt),
@@ -59,10 +58,9 @@ pub static AGENT: Agent = Agent {
     // It tells its model that a stop hook's words are not the user's.
     instruct: None,
     default_timeout: 600,
-    installer: &HookGroups { timeout_unit: 1, blocks_on_failure: true, reads_comments: false },
+    installer: Some(&HookGroups { blocks_on_failure: true, ..HookGroups::USUAL }),
     has_channel: true,
-    caveat: None,
-    servers: SERVERS,
+    servers: Some(SERVERS),
     settings_file,
     switched_off: switches::switched_off,
     unseen: "`--bare`, `--safe-mode` and `--restricted` skip them",
@@ -70,6 +68,7 @@ pub static AGENT: Agent = Agent {
         "Restart the sessions that are running, so that they load the hooks.",
         "`claude --bare`, `--safe-mode`, `--restricted`, `--setting-sources` without `user`, or `disableAllHooks` in a project's settings switches them off.",
     ],
+    ..Agent::USUAL
 };
 
 pub(super) const SERVERS: Dialect = Dialect {
@@ -82,7 +81,7 @@ pub(super) const SERVERS: Dialect = Dialect {
     needs_timeout: false,
 };
 
-fn settings_file() -> PathBuf {
+pub(super) fn settings_file() -> PathBuf {
     folder("CLAUDE_CONFIG_DIR", "~/.claude").join("settings.json")
 }
 
@@ -113,7 +112,12 @@ struct McpServer {
     name: String,
 }
 
-pub(super) fn parse(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
+/// For an agent with the same fields, which shows no dialog while a hook runs.
+pub(super) fn parse_without_dialog(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
+    Ok(Input { has_dialog: false, ..parse(bytes)? })
+}
+
+fn parse(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
     let event: Event = serde_json::from_slice(bytes)?;
     let mode = event.permission_mode.as_deref();
     // In the tool's name, the server's has had its odd characters replaced, one for one.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::agents::switches::{Layer, Session, in_force, set_to};
+use crate::agents::switches::{Layer, Session, in_force, is_on, set_to};
 
 const MANAGED: &str = match cfg!(target_os = "macos") {
     true => "/Library/Application Support/ClaudeCode",
@@ -115,12 +115,11 @@ fn enables_plugin(layers: &[Layer]) -> bool {
 
 /// What turns the mode on, in words, if anything does.
 fn mode(session: &Session, user: &Layer, (flag, variable): (&str, &str)) -> Option<String> {
-    let is_on = |value: &str| ["1", "true", "yes", "on"].contains(&&*value.trim().to_lowercase());
     if options(session).iter().any(|it| it == flag) {
         return Some(format!("it is started with {flag}"));
     }
-    if session.variable(variable).is_some_and(is_on) {
-        return Some(format!("{variable} is set"));
+    if let Some(why) = session.flag(&[variable]) {
+        return Some(why);
     }
     let key = format!("env.{variable}");
     user.get(&key).filter(|it| it.value.as_str().is_some_and(is_on)).map(|it| it.to_string())

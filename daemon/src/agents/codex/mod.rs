@@ -9,7 +9,7 @@ use sayso_policy::{Profile, ToolUse};
 use sayso_proto::Kind;
 
 use super::servers::{Dialect, Syntax, UserFile};
-use super::{Agent, Input, Moment, claude, folder, hook_groups::HookGroups};
+use super::{Agent, Moment, claude, folder, hook_groups::HookGroups};
 
 pub static AGENT: Agent = Agent {
     name: "codex",
@@ -17,10 +17,10 @@ pub static AGENT: Agent = Agent {
     profile: Profile {
         name: "codex",
         folder: ".codex",
-        guarded: &["hooks.json", "config.toml"],
+        guarded: &[".codex/hooks.json", ".codex/config.toml"],
         notes: &["memories"],
         reports_runs: true,
-        variable: "CODEX_HOME",
+        variable: Some("CODEX_HOME"),
         worktrees: None,
         // Its request to leave the sandbox looks like any other prompt of its own.
         describe: |call, _| ToolUse {
@@ -28,9 +28,6 @@ pub static AGENT: Agent = Agent {
             ..ToolUse::default()
         },
     },
-    // It shows no dialog while a hook runs.
-    parse: |bytes| Ok(Input { has_dialog: false, ..claude::parse(bytes)? }),
-    cancellation: |_| None,
     events: &[
         ("PreToolUse", Moment::Gate),
         ("PermissionRequest", Moment::Prompt),
@@ -41,7 +38,6 @@ pub static AGENT: Agent = Agent {
         ("SessionEnd", Moment::SessionEnded),
     ],
     kinds: &[("Bash", Kind::Shell), ("apply_patch", Kind::Patch)],
-    read_only: &[],
     // An event's `cwd` is the folder that the model chose for that one command.
     project: || std::env::current_dir().ok(),
     answer: |call, response| match (call.entry_point, response) {
@@ -51,11 +47,10 @@ pub static AGENT: Agent = Agent {
     },
     instruct: Some(super::block_stop),
     default_timeout: 600,
-    installer: &HookGroups { timeout_unit: 1, blocks_on_failure: true, reads_comments: false },
-    has_channel: false,
+    installer: Some(&HookGroups { blocks_on_failure: true, ..HookGroups::USUAL }),
     // Its hooks see the same input whether or not a call asks to leave the sandbox.
     caveat: Some("a yes also holds outside Codex's sandbox"),
-    servers: SERVERS,
+    servers: Some(SERVERS),
     settings_file,
     switched_off: switches::switched_off,
     unseen: "`exec --ignore-user-config` skips them",
@@ -63,6 +58,7 @@ pub static AGENT: Agent = Agent {
         "Open Codex, run /hooks and trust sayso's hooks. Until you do, Codex skips them without a word, and it does so again after any change to them.",
         "Codex shows no prompt of its own while sayso waits: answer on a device, or with `sayso approve`.",
     ],
+    ..Agent::USUAL
 };
 
 pub(super) const SERVERS: Dialect = Dialect {

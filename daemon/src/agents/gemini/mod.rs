@@ -23,10 +23,10 @@ pub static AGENT: Agent = Agent {
     profile: Profile {
         name: "gemini",
         folder: ".gemini",
-        guarded: &["settings.json"],
+        guarded: &[".gemini/settings.json"],
         notes: &["tmp"],
         reports_runs: false,
-        variable: "GEMINI_CLI_HOME",
+        variable: Some("GEMINI_CLI_HOME"),
         worktrees: None,
         describe,
     },
@@ -64,11 +64,8 @@ pub static AGENT: Agent = Agent {
         }
     },
     instruct: Some(super::block_stop),
-    default_timeout: 60,
-    installer: &HookGroups { timeout_unit: 1000, blocks_on_failure: false, reads_comments: true },
-    has_channel: false,
-    caveat: None,
-    servers: SERVERS,
+    installer: Some(&HookGroups { timeout_unit: 1000, reads_comments: true, ..HookGroups::USUAL }),
+    servers: Some(SERVERS),
     settings_file,
     switched_off: switches::switched_off,
     unseen: "`--sandbox` with a container, or an untrusted folder, skips them",
@@ -76,6 +73,7 @@ pub static AGENT: Agent = Agent {
         "A Gemini hook can only block. It cannot answer Gemini's own prompt, so a call that you approve in sayso may ask again in the terminal, and Gemini's prompts do not reach the phone.",
         "Gemini runs no hooks in a folder that it does not trust, nor under `--sandbox` with a container.",
     ],
+    ..Agent::USUAL
 };
 
 pub(super) const SERVERS: Dialect = Dialect {

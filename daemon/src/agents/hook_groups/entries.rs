@@ -1,24 +1,11 @@
 //! The hook entries that sayso puts in an agent's settings, and how it knows them again.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::Context;
 use serde_json::{Value, json};
 
 use super::HookGroups;
-use crate::agents::{Agent, Moment, settings::State};
-use crate::config::Home;
-
-/// Longer than any request stays open, in seconds.
-const WAITING_TIMEOUT: u64 = 86_400;
-
-/// What an installed hook runs.
-#[derive(Clone)]
-pub(super) struct Installed {
-    pub program: PathBuf,
-    /// The first release left it out unless `SAYSO_HOME` was set.
-    pub home: Option<Home>,
-}
+use crate::agents::{Agent, Moment, advice, installed::Installed, settings::State};
 
 /// One hook, with the event and the matcher that it stands under.
 #[derive(Debug, PartialEq)]
@@ -28,25 +15,13 @@ pub(super) struct Hook {
     pub entry: Value,
 }
 
-/// The sayso that `command` runs, if it runs sayso's hook and no more than a fallback beside it.
-pub(super) fn installed(command: &str, agent: &Agent, own: &Path) -> Option<Installed> {
-    let words = shlex::split(command)?;
+/// The sayso that `hook` runs, if it runs sayso's hook and no more than a fallback beside it.
+pub(super) fn installed(hook: &Hook, agent: &Agent, own: &Path) -> Option<Installed> {
+    let words = shlex::split(hook.entry["command"].as_str()?)?;
     let words: Vec<_> = words.iter().map(String::as_str).collect();
-    let [program, "hook", name, rest @ ..] = words.strip_prefix(&["exec"]).unwrap_or(&words) else {
-        return None;
-    };
-    let (mut rest, mut home) = (rest, None);
-    while let [flag @ ("--home" | "--config-dir" | "--timeout"), value, more @ ..] = rest {
-        match (*flag, &mut home) {
-            ("--home", _) => home = Some(Home::at(value.as_ref())),
-            ("--config-dir", Some(home)) => home.config_dir = value.into(),
-            _ => {}
-        }
-        rest = more;
-    }
-    let program = Path::new(program);
-    let is_own = (program == own || program.ends_with("sayso"))
-        && *name == agent.name
+    let (installed, rest) =
+        Installed::parse(words.strip_prefix(&["exec"]).unwrap_or(&words), agent)?;
+    let is_own = (installed.program == own || installed.program.ends_with("sayso"))
         && matches!(
             rest,
             [] | ["||", "true"]
@@ -54,7 +29,7 @@ pub(super) fn installed(command: &str, agent: &Agent, own: &Path) -> Option<Inst
                 | ["||", "[", "$?", ..]
                 | ["||", "{", "[", "$?", ..]
         );
-    is_own.then(|| Installed { program: program.to_owned(), home })
+    is_own.then_some(installed)
 }
 
 /// `file` is the settings file that they are for.
@@ -64,13 +39,9 @@ pub(super) fn wanted(
     target: &Installed,
     file: &Path,
 ) -> anyhow::Result<Vec<Hook>> {
-    let program = target.program.to_str();
-    let program = program.with_context(|| format!("{} is not UTF-8", target.program.display()))?;
-    let home = target.home.as_ref().map(Home::args).transpose()?.unwrap_or_default();
-    let words = [program, "hook", agent.name].into_iter().chain(home.iter().map(String::as_str));
-    let run = shlex::try_join(words)?;
-    let wait = format!("{run} --timeout {WAITING_TIMEOUT}");
-    let timeout = WAITING_TIMEOUT * layout.timeout_unit;
+    let run = shlex::try_join(target.words(agent)?.iter().map(String::as_str))?;
+    let wait = format!("{run} --timeout {}", agent.longest_timeout);
+    let timeout = agent.longest_timeout * layout.timeout_unit;
     let waiting = |command| json!({ "type": "command", "command": command, "timeout": timeout });
     let read_only = agent.read_only.join("|");
 
@@ -79,13 +50,17 @@ pub(super) fn wanted(
         let mut add = |matcher, entry| hooks.push(Hook { event: (*event).into(), matcher, entry });
         match moment {
             Moment::Gate => {
-                let advice = format!(
-                    "sayso is missing or has crashed, so this call is blocked. Install it again, or delete the hooks.{event} entry that runs sayso from {}",
+                let advice = advice(&format!(
+                    "the hooks.{event} entry that runs sayso from {}",
                     file.display()
-                );
+                ));
+                let (advice, stream) = match agent.explain {
+                    Some(explain) => (explain(&advice), ""),
+                    None => (advice, " >&2"),
+                };
                 // Any status but 2 would let the call run.
                 let mut closed = waiting(format!(
-                    "{wait} || {{ [ $? = 2 ] || printf '%s\\n' {} >&2; exit 2; }}",
+                    "{wait} || {{ [ $? = 2 ] || printf '%s\\n' {}{stream}; exit 2; }}",
                     shlex::try_quote(&advice)?
                 ));
                 if layout.blocks_on_failure {

@@ -1,20 +1,21 @@
-//! The installer for a JSON file in which `hooks` has a list of groups for each event. The rest of
-//! the file's text is kept as it is.
+//! The installer for a file that lists commands by event. The rest of the file's text is kept as it is.
 
 mod entries;
+mod json;
+mod toml;
 
 use std::path::Path;
 
 use anyhow::{Context, bail};
-use jsonc_parser::cst::{CstObject, CstRootNode};
-use serde_json::json;
 
-use self::entries::{Hook, Installed};
-use super::json;
+pub(super) use self::json::EMPTY;
+use self::{entries::Hook, json::Groups};
 use super::settings::{Installer, Settings, State, Target};
-use crate::config::{Home, files};
+use super::{installed::Installed, switches::Layer};
+use crate::config::Home;
 
 pub(super) struct HookGroups {
+    pub format: Format,
     /// What a second is in a hook's `timeout`.
     pub timeout_unit: u64,
     /// The agent knows `"onFailure": "block"`.
@@ -22,19 +23,28 @@ pub(super) struct HookGroups {
     pub reads_comments: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Format {
+    /// JSON, in which `hooks` has a list of groups for each event.
+    Nested,
+    /// The same with the events at the top. Each `hides` that event in the nested file of this name.
+    Events {
+        hides: &'static str,
+    },
+    Toml,
+}
+
 impl Installer for HookGroups {
     fn state(&self, file: &Settings, target: &Target) -> anyhow::Result<State> {
-        let found = take_own(file, &self.parse(file)?.1, &target.program);
-        let Some((first, _)) = found.first() else { return Ok(State::Missing) };
-        // Any path that leads to this program will do.
-        let is_this = first.program.is_absolute()
-            && files::resolve(&first.program) == files::resolve(&target.program);
-        let program = if is_this { &first.program } else { &target.program };
+        let (_, found) = self.take_own(file, &target.program)?;
+        let Some(first) = found.first() else { return Ok(State::Missing) };
+        let first = entries::installed(first, file.agent, &target.program);
+        let Installed { program, .. } = Installed::of(target, first.as_ref());
         let wanted = |home| {
             let target = Installed { program: program.clone(), home };
             entries::wanted(self, file.agent, &target, &file.path)
         };
-        let found = Vec::from_iter(found.iter().map(|(_, hook)| hook));
+        let found = Vec::from_iter(&found);
         let named = wanted(Some(target.home.clone()))?;
         let may_lack_home = target.home.config_dir != target.home.state_dir;
         Ok(match (entries::compare(file.agent, &found, &named), file.marked) {
@@ -53,99 +63,62 @@ impl Installer for HookGroups {
         if self.state(file, target)? == State::Installed {
             return Ok(None);
         }
-        let (root, top) = self.parse(file)?;
-        take_own(file, &top, &target.program);
-        let target = Installed { program: target.program.clone(), home: Some(target.home.clone()) };
-        for Hook { event, matcher, entry } in
-            entries::wanted(self, file.agent, &target, &file.path)?
-        {
-            let group = match matcher {
-                Some(matcher) => json!({ "matcher": matcher, "hooks": [entry] }),
-                None => json!({ "hooks": [entry] }),
-            };
-            top.object_value_or_set("hooks").array_value_or_set(&event).append(json::input(group));
+        let wanted = entries::wanted(self, file.agent, &Installed::of(target, None), &file.path)?;
+        let (rest, _) = self.take_own(file, &target.program)?;
+        match self.format {
+            Format::Toml => return toml::add(&rest, &wanted).map(Some),
+            Format::Events { hides } => hide_nothing(file, hides, &wanted)?,
+            Format::Nested => {}
         }
-        Ok(Some(root.to_string()))
+        let mut groups = Groups::parse(&rest, self, file.agent)?;
+        wanted.into_iter().try_for_each(|hook| groups.add(hook))?;
+        Ok(Some(groups.text))
     }
 
     fn without_hooks(&self, file: &Settings, target: &Target) -> anyhow::Result<Option<String>> {
-        let (root, top) = self.parse(file)?;
-        Ok((!take_own(file, &top, &target.program).is_empty()).then(|| root.to_string()))
+        let (rest, found) = self.take_own(file, &target.program)?;
+        Ok((!found.is_empty()).then_some(rest))
     }
 
     fn home(&self, file: &Settings, program: &Path) -> Option<Home> {
-        take_own(file, &self.parse(file).ok()?.1, program).pop()?.0.home
+        entries::installed(self.take_own(file, program).ok()?.1.last()?, file.agent, program)?.home
     }
 }
 
 impl HookGroups {
-    /// The whole text, and its object.
-    fn parse(&self, file: &Settings) -> anyhow::Result<(CstRootNode, CstObject)> {
-        let left_alone = format!("{} was left alone", file.path.display());
-        let root = json::parse(&file.text, self.reads_comments)
-            .with_context(|| format!("{left_alone}, as {} cannot read it", file.agent.title))?;
-        let mut lists = file.agent.events.iter().map(|(event, _)| *event);
-        let fits = |top: &CstObject| {
-            has_at_most_one(top, "hooks", || top.object_value("hooks").is_some())
-                && top.object_value("hooks").is_none_or(|all| {
-                    lists.all(|it| has_at_most_one(&all, it, || all.array_value(it).is_some()))
-                })
+    pub const USUAL: Self = Self {
+        format: Format::Nested,
+        timeout_unit: 1,
+        blocks_on_failure: false,
+        reads_comments: false,
+    };
+
+    /// The text without sayso's hooks, and those hooks.
+    fn take_own(&self, file: &Settings, program: &Path) -> anyhow::Result<(String, Vec<Hook>)> {
+        let is_own = |hook: &Hook| entries::installed(hook, file.agent, program).is_some();
+        let taken = match self.format {
+            Format::Toml => toml::take(&file.text, is_own),
+            _ => Groups::parse(&file.text, self, file.agent).map(|mut groups| {
+                let found = groups.take(is_own);
+                (groups.text, found)
+            }),
         };
-        let Some(top) = root.object_value().filter(fits) else {
+        taken.with_context(|| format!("{} was left alone", file.path.display()))
+    }
+}
+
+/// Refuses to switch off the user's hooks in `other`, by being the first in `file` for their event.
+fn hide_nothing(file: &Settings, other: &str, wanted: &[Hook]) -> anyhow::Result<()> {
+    let (own, other) = (Layer::json(&file.path), Layer::json(&file.path.with_file_name(other)));
+    for Hook { event, .. } in wanted {
+        let theirs = other.settings["hooks"][event].as_array();
+        if theirs.is_some_and(|it| !it.is_empty()) && own.get(event).is_none() {
             bail!(
-                "{left_alone}: it must be an object with one `hooks`, and in that one list for each event"
-            )
-        };
-        Ok((root, top))
-    }
-}
-
-/// Removes sayso's hooks, and whatever held nothing else. Each comes with what it runs.
-fn take_own(file: &Settings, top: &CstObject, program: &Path) -> Vec<(Installed, Hook)> {
-    let mut found = Vec::new();
-    let Some(all) = top.object_value("hooks") else { return found };
-    for event in all.properties() {
-        let (Some(name), Some(groups)) = (event.decoded_name(), event.array_value()) else {
-            continue;
-        };
-        let before_event = found.len();
-        for group in groups.elements().iter().filter_map(|it| it.as_object()) {
-            let Some(list) = group.array_value("hooks") else { continue };
-            let matcher = group.get("matcher").and_then(|it| it.value()?.as_string_lit());
-            let matcher = matcher.and_then(|it| it.decoded_value().ok());
-            let before_group = found.len();
-            for node in list.elements() {
-                let entry = node.to_serde_value().unwrap_or_default();
-                let command = entry["command"].as_str().unwrap_or_default();
-                if let Some(installed) = entries::installed(command, file.agent, program) {
-                    let (event, matcher) = (name.clone(), matcher.clone());
-                    found.push((installed, Hook { event, matcher, entry }));
-                    node.remove();
-                }
-            }
-            if found.len() > before_group && list.elements().is_empty() {
-                group.remove();
-            }
-        }
-        if found.len() > before_event && groups.elements().is_empty() {
-            event.remove();
+                "{} was left alone, as a {event} hook in it would switch off those in {}: move them over first",
+                own.name,
+                other.name
+            );
         }
     }
-    if !found.is_empty()
-        && all.properties().is_empty()
-        && let Some(hooks) = top.get("hooks")
-    {
-        hooks.remove();
-    }
-    found
-}
-
-/// Of two equal keys, the agent would read the last and the editor change the first.
-fn has_at_most_one(object: &CstObject, key: &str, fits: impl Fn() -> bool) -> bool {
-    let properties = object.properties().into_iter();
-    match properties.filter(|it| it.decoded_name().as_deref() == Some(key)).count() {
-        0 => true,
-        1 => fits(),
-        _ => false,
-    }
+    Ok(())
 }

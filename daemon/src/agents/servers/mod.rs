@@ -82,30 +82,42 @@ pub struct Listed {
     pub servers: Vec<Server>,
 }
 
+impl Agent {
+    /// Whether sayso knows how it lists its servers.
+    pub fn lists_servers(&self) -> bool {
+        self.servers.is_some()
+    }
+
+    fn dialect(&self) -> anyhow::Result<&Dialect> {
+        self.servers.as_ref().with_context(|| format!("{}'s servers are unknown", self.title))
+    }
+}
+
 /// Wraps a user's servers.
 pub fn wrap(agent: &Agent, target: &Target, dry_run: bool) -> anyhow::Result<Listed> {
-    edit(agent, dry_run, |text| agent.servers.wrap_all(text, target))
+    edit(agent, dry_run, |text| agent.dialect()?.wrap_all(text, target))
 }
 
 /// Unwraps what [`wrap`] has wrapped, and lists only that.
 pub fn unwrap(agent: &Agent, dry_run: bool) -> anyhow::Result<Listed> {
-    edit(agent, dry_run, |text| agent.servers.unwrap_all(text))
+    edit(agent, dry_run, |text| agent.dialect()?.unwrap_all(text))
 }
 
 /// The servers of the project here. Its file is shared with others, so setup never changes it.
 pub fn of_project(agent: &Agent, target: &Target) -> anyhow::Result<Option<Listed>> {
-    let own = match agent.servers.user_file {
+    let own = match agent.dialect()?.user_file {
         UserFile::BesideHooks(name) => Some((agent.settings_file)().with_file_name(name)),
         UserFile::Own(_) => None,
     };
     let own = own.map(std::path::absolute).transpose()?.map(|file| files::resolve(&file));
     let here = std::env::current_dir()?;
-    let mut above = here.ancestors().map(|folder| folder.join(agent.servers.project_file));
+    let name = agent.dialect()?.project_file;
+    let mut above = here.ancestors().map(|folder| folder.join(name));
     let Some(file) = above.find(|it| it.exists() && Some(files::resolve(it)) != own) else {
         return Ok(None);
     };
     let text = files::read_text(&file)?.unwrap_or_default();
-    let listed = agent.servers.wrap_all(&text, target);
+    let listed = agent.dialect()?.wrap_all(&text, target);
     let (_, mut servers) = listed.with_context(|| format!("cannot read {}", file.display()))?;
     for server in &mut servers {
         match server.standing {
@@ -129,7 +141,7 @@ fn edit(
     dry_run: bool,
     change: impl Fn(&str) -> anyhow::Result<(String, Vec<Server>)>,
 ) -> anyhow::Result<Listed> {
-    let name = match agent.servers.user_file {
+    let name = match agent.dialect()?.user_file {
         UserFile::BesideHooks(name) => name,
         UserFile::Own(edit) => {
             let servers = RefCell::default();

@@ -99,11 +99,6 @@ fn config(home: &Home) -> Vec<Finding> {
 }
 
 fn hooks(target: &Target, status: Option<&Status>) -> Vec<Finding> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let in_use = |agent: &&Agent| {
-        (agent.settings_file)().parent().is_some_and(|folder| folder.exists())
-            || std::env::split_paths(&path).any(|folder| folder.join(agent.name).is_file())
-    };
     let check = |agent: &'static Agent| {
         let (name, setup) = (agent.name, format!("run `sayso setup {}`", agent.name));
         match (
@@ -139,12 +134,11 @@ fn hooks(target: &Target, status: Option<&Status>) -> Vec<Finding> {
             }
         }
     };
-    let mut findings: Vec<_> = agents::ALL.iter().copied().filter(in_use).map(check).collect();
+    let mut findings: Vec<_> = agents::installed().into_iter().map(check).collect();
     if findings.is_empty() {
-        findings.push(Level::Warning.of(
-            "hooks",
-            "they are missing from every agent: run `sayso setup claude`, `codex` or `gemini`",
-        ));
+        findings.push(
+            Level::Warning.of("hooks", "they are missing from every agent: run `sayso setup`"),
+        );
     }
     findings
 }

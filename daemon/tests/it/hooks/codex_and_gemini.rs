@@ -10,14 +10,14 @@ use crate::support::{Running, World, fixture, program};
 const DELETING: [&str; 3] = ["ls", "rm -rf scratch", "rm -rf scratch"];
 
 /// A model that takes these steps, and its URL.
-fn model(steps: &[&str]) -> (Running, String) {
+pub fn model(steps: &[&str]) -> (Running, String) {
     let mut mock = Command::new(program("python3"));
     let model = Running::spawn(mock.arg(fixture("agents/mock_model.py")).args(steps));
     let url = model.wait_for_line("http://");
     (model, url)
 }
 
-fn save(path: &Path, text: &str) {
+pub fn save(path: &Path, text: &str) {
     sayso::config::files::write_atomic(path, text.as_bytes()).unwrap();
 }
 

@@ -2,9 +2,11 @@
 
 mod claude;
 mod codex_and_gemini;
+mod contracts;
 mod fail_closed;
 mod gate;
 mod grants;
+mod others;
 mod prompt;
 mod rewritten;
 mod setup;

@@ -1,0 +1,84 @@
+//! Qwen Code. Its hooks are shaped like Claude Code's, but its own prompt comes before the gate.
+
+use std::path::PathBuf;
+
+use sayso_policy::{Profile, ToolUse};
+use sayso_proto::Kind;
+
+use super::switches::{Layer, Session, set_to};
+use super::{Agent, Input, Moment, arguments::rename, claude, folder, hook_groups::HookGroups};
+
+pub static AGENT: Agent = Agent {
+    name: "qwen",
+    title: "Qwen Code",
+    profile: Profile {
+        name: "qwen",
+        folder: ".qwen",
+        // A variable in `.env` can switch its hooks off.
+        guarded: &[".qwen/settings.json", ".qwen/.env"],
+        notes: &["projects/*/memory", "memories", "plans", "todos", "tmp"],
+        variable: Some("QWEN_HOME"),
+        describe: |_, _| ToolUse { spellings: Some(spellings), ..ToolUse::default() },
+        ..Agent::USUAL.profile
+    },
+    parse,
+    events: &[
+        ("PreToolUse", Moment::Gate),
+        ("PermissionRequest", Moment::Prompt),
+        ("PostToolUse", Moment::Ran),
+        ("PostToolUseFailure", Moment::Ran),
+        ("Stop", Moment::Stopped),
+        ("Notification", Moment::Notification),
+        ("SessionStart", Moment::Started),
+        ("UserPromptSubmit", Moment::Instructed),
+        ("SessionEnd", Moment::SessionEnded),
+    ],
+    kinds: &[
+        ("run_shell_command", Kind::Shell),
+        ("monitor", Kind::Shell),
+        ("write_file", Kind::Write),
+        ("edit", Kind::Edit),
+    ],
+    translate: Some(|_, args| {
+        rename(args, &[("directory", "dir_path"), ("is_background", "run_in_background")]);
+    }),
+    read_only: &["read_file", "glob", "grep_search", "list_directory", "tool_search"],
+    project: claude::project,
+    // It runs the call after this long, whatever the hook's own timeout.
+    longest_timeout: 60,
+    instruct: Some(super::block_stop),
+    installer: Some(&HookGroups { reads_comments: true, ..HookGroups::USUAL }),
+    settings_file,
+    switched_off,
+    unseen: "`--bare` and `--safe-mode` skip them",
+    notes: &[
+        "Qwen Code waits a minute for a hook and then runs the call, so sayso denies it after 50 seconds.",
+        "It shows no prompt of its own while sayso waits: answer on a device, or with `sayso approve`.",
+    ],
+    ..Agent::USUAL
+};
+
+fn settings_file() -> PathBuf {
+    folder("QWEN_HOME", "~/.qwen").join("settings.json")
+}
+
+fn parse(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
+    let input = claude::parse_without_dialog(bytes)?;
+    // It submits an empty prompt with each tool's result.
+    let is_empty = input.prompt.as_ref().is_some_and(|it| it.0.is_empty());
+    Ok(if input.event == "UserPromptSubmit" && is_empty { Input::default() } else { input })
+}
+
+/// Its tools trim a path, and drop the backslashes that a shell would.
+fn spellings(path: &str) -> Vec<String> {
+    let mut spellings = vec![path.into(), path.trim().into(), path.trim().replace('\\', "")];
+    spellings.dedup();
+    spellings
+}
+
+fn switched_off() -> Option<String> {
+    let session = Session::here();
+    let files = [session.cwd.join(".qwen/settings.json"), settings_file()];
+    set_to(&files.map(|file| Layer::json(&file)), "disableAllHooks", true)
+        .or_else(|| session.flag(&["QWEN_CODE_SAFE_MODE", "QWEN_CODE_SIMPLE"]))
+}

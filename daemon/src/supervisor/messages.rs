@@ -8,6 +8,7 @@ use vt100::Screen;
 use super::paste::{Paste, People, Step};
 use super::process::Process;
 use super::prompt::{Layout, Prompt};
+use crate::config::harness::HarnessConfig;
 
 /// How often the prompt is read during a paste.
 const POLL: Duration = Duration::from_millis(50);
@@ -26,8 +27,15 @@ pub struct Messages {
 }
 
 impl Messages {
-    pub fn new(layout: &'static Layout) -> Self {
-        Self { layout, current: None, polled_at: Instant::now(), people: People::default() }
+    /// `None` for a program that is not pasted into.
+    pub fn of(entry: &HarnessConfig) -> Option<Self> {
+        // Codex's shared server runs every session's hooks in the environment of the first. So
+        // other terminals' sessions would pass for this one's, and their replies would land here.
+        if entry.agent() == "codex" && !entry.args.iter().any(|arg| arg == "--no-daemon") {
+            return None;
+        }
+        let layout = Layout::of(entry.agent())?;
+        Some(Self { layout, current: None, polled_at: Instant::now(), people: People::default() })
     }
 
     /// A menu can pass for a prompt with text in it, but not for an empty one.
@@ -68,6 +76,21 @@ impl Messages {
         };
         if let Some((_, done)) = self.current.take() {
             let _ = done.send(ended);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::harness::Kind;
+
+    #[test]
+    fn codex_is_pasted_into_only_apart_from_its_shared_server() {
+        for (arg, expected) in [("go", false), ("--no-daemon", true)] {
+            let (command, args) = (Some("/bin/codex".into()), vec![arg.into()]);
+            let entry = HarnessConfig { kind: Kind::Command, command, args, ..Default::default() };
+            assert_eq!(Messages::of(&entry).is_some(), expected);
         }
     }
 }

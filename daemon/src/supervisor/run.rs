@@ -9,7 +9,6 @@ use tokio::time::{sleep, sleep_until, timeout_at};
 use super::leftovers::members;
 use super::messages::Messages;
 use super::process::{Process, ProcessEvent};
-use super::prompt::Layout;
 use super::status::{Exit, State};
 use super::terminal::{self, Size, Terminal};
 use super::{
@@ -44,7 +43,7 @@ impl<'a> Run<'a> {
     ) -> Self {
         let (terminal, buffer, now) = (Terminal::new(size), vec![0; 64 << 10], Instant::now());
         let (frame_at, stable_at) = (Some(now), Some(now + STABLE));
-        let messages = Layout::of(lifecycle.spec.entry.agent()).map(Messages::new);
+        let messages = Messages::of(&lifecycle.spec.entry);
         // They were meant for the process before.
         while lifecycle.channels.messages.try_recv().is_ok() {}
         Self { lifecycle, process, terminal, monitor, messages, buffer, frame_at, stable_at }

@@ -150,7 +150,9 @@ fn a_persons_keys_wait_from_the_paste_until_after_enter() {
     let (agent, workdir) = (world.project.join("codex"), &world.project);
     fs::write(&agent, SLOW_AGENT).unwrap();
     fs::set_permissions(&agent, fs::Permissions::from_mode(0o755)).unwrap();
-    world.write_config(&format!("[harness.a]\ncommand = {agent:?}\nworkdir = {workdir:?}"));
+    world.write_config(&format!(
+        "[harness.a]\ncommand = {agent:?}\nargs = ['--no-daemon']\nworkdir = {workdir:?}"
+    ));
     once(&world, "a", |it| it["takes_messages"] == true);
     let mut hook = world.sayso(&["hook", "claude"]);
     let stop = world.event("Stop", "", json!({})).to_string();
@@ -198,7 +200,7 @@ fn a_reply_reaches_codexs_model_as_text() {
          wire_api = 'responses'\nenv_key = 'MOCK_KEY'\n",
         world.project
     );
-    let more = "env.MOCK_KEY = 'dummy'\nargs = ['--dangerously-bypass-hook-trust', 'first']";
+    let more = "env.MOCK_KEY = 'dummy'\nargs = ['--no-daemon', '--dangerously-bypass-hook-trust', 'first']";
     supervise_other(&world, "codex", (".codex/config.toml", config), more);
     deliver_awkward_texts(&world, |part| model.stdout().contains(part));
 }

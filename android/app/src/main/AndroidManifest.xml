@@ -43,12 +43,13 @@
             </intent-filter>
         </activity>
 
-        <activity
-            android:name=".home.ChatActivity"
-            android:exported="false"
-            android:windowSoftInputMode="adjustResize" />
-
         <!-- Turning the phone must not drop a biometric prompt or a pairing that is under way. -->
+        <activity
+            android:name=".home.SessionActivity"
+            android:configChanges="keyboardHidden|orientation|screenLayout|screenSize|smallestScreenSize"
+            android:exported="false"
+            android:windowSoftInputMode="adjustResize|stateHidden" />
+
         <activity
             android:name=".confirm.ConfirmActivity"
             android:configChanges="keyboardHidden|orientation|screenLayout|screenSize|smallestScreenSize"

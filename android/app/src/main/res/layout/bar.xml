@@ -16,6 +16,8 @@
         android:layout_width="0dp"
         android:layout_weight="1"
         android:textSize="20sp"
+        android:ellipsize="end"
+        android:maxLines="2"
         android:layout_marginHorizontal="4dp" />
     <Chronometer
         android:id="@+id/countdown"

@@ -1,6 +1,19 @@
 <?xml version="1.0" encoding="utf-8"?>
 <LinearLayout xmlns:android="http://schemas.android.com/apk/res/android" style="@style/Column">
     <TableLayout style="@style/Column.Card">
+        <TableRow android:id="@+id/row_asker" android:paddingVertical="3dp">
+            <TextView
+                style="@style/Text.Muted"
+                android:layout_width="wrap_content"
+                android:paddingEnd="16dp"
+                android:text="@string/fact_asker" />
+            <TextView
+                android:id="@+id/asker"
+                style="@style/Text.Strong"
+                android:layout_width="0dp"
+                android:layout_weight="1"
+                android:textSize="15sp" />
+        </TableRow>
         <TableRow android:paddingVertical="3dp">
             <TextView
                 style="@style/Text.Muted"

@@ -20,13 +20,17 @@
             style="@style/Tab"
             android:drawableTop="@drawable/ic_inbox" />
         <Button
+            android:id="@+id/tab_sessions"
+            style="@style/Tab"
+            android:drawableTop="@drawable/ic_sessions" />
+        <Button
+            android:id="@+id/tab_notices"
+            style="@style/Tab"
+            android:drawableTop="@drawable/ic_notices" />
+        <Button
             android:id="@+id/tab_history"
             style="@style/Tab"
             android:drawableTop="@drawable/ic_history" />
-        <Button
-            android:id="@+id/tab_messages"
-            style="@style/Tab"
-            android:drawableTop="@drawable/ic_messages" />
         <Button
             android:id="@+id/tab_hosts"
             style="@style/Tab"

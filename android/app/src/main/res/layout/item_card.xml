@@ -10,7 +10,10 @@
                 android:id="@+id/title"
                 style="@style/Text.Strong"
                 android:layout_width="0dp"
-                android:layout_weight="1" />
+                android:layout_weight="1"
+                android:layout_marginEnd="8dp"
+                android:ellipsize="end"
+                android:maxLines="2" />
             <Chronometer
                 android:id="@+id/countdown"
                 style="@style/Text.Chip"

@@ -21,11 +21,10 @@
         <TextView
             android:id="@+id/summary"
             style="@style/Text.Code"
-            android:layout_marginTop="10dp" />
-        <TextView
-            android:id="@+id/subtitle"
-            style="@style/Text.Muted"
-            android:layout_marginTop="8dp" />
+            android:layout_marginTop="10dp"
+            android:layout_marginBottom="8dp" />
+        <TextView android:id="@+id/asker" style="@style/Text" android:textSize="14sp" />
+        <TextView android:id="@+id/subtitle" style="@style/Text.Muted" />
         <TextView android:id="@+id/note" style="@style/Text.Muted" />
         <TextView
             android:id="@+id/warning"

@@ -13,10 +13,7 @@
                 android:layout_weight="1" />
             <TextView android:id="@+id/unread" style="@style/Text.Chip" />
         </LinearLayout>
-        <TextView
-            android:id="@+id/subtitle"
-            style="@style/Text.Muted"
-            android:layout_marginTop="2dp" />
+        <include layout="@layout/session_head" />
         <TextView
             android:id="@+id/body"
             style="@style/Text"

@@ -10,7 +10,8 @@
     <!-- Home -->
     <string name="inbox">Inbox</string>
     <string name="history">History</string>
-    <string name="messages">Messages</string>
+    <string name="sessions">Sessions</string>
+    <string name="notices">Notices</string>
     <string name="hosts">Hosts</string>
     <string name="tab_with_count">%1$s (%2$d)</string>
     <string name="welcome_title">Your agents ask. You say so.</string>
@@ -21,8 +22,10 @@
     <string name="inbox_unknown_body">A request may be waiting that this phone cannot see yet.</string>
     <string name="history_empty_title">No history yet</string>
     <string name="history_empty_body">Requests that have ended are listed here. The full record is on the host.</string>
-    <string name="messages_empty_title">No messages</string>
-    <string name="messages_empty_body">Notices from your hosts, and agent sessions that you can write to, appear here.</string>
+    <string name="sessions_empty_title">No sessions</string>
+    <string name="sessions_empty_body">The agents on your connected hosts appear here, with what each is doing.</string>
+    <string name="notices_empty_title">No notices</string>
+    <string name="notices_empty_body">A host tells you here when an agent has finished or is stuck, or a device is paired.</string>
     <string name="cannot_start_title">sayso cannot open its data</string>
     <string name="destructive">Destructive</string>
     <string name="time_left">Time left</string>
@@ -32,6 +35,7 @@
     <string name="no_settings_page">This phone has no link to that page. Look for it in the Settings app.</string>
     <string name="host_down">%1$s is not connected. Its requests cannot reach you.</string>
     <string name="see_why">See why</string>
+    <string name="read_notice">Read the notice</string>
 
     <!-- Hosts -->
     <string name="connecting">Connecting</string>
@@ -51,14 +55,18 @@
     <string name="unpair_title">Unpair from %1$s?</string>
     <string name="unpair_body">This deletes the keys and the history for this host. Also run “sayso devices revoke %1$s” there, or it will go on waiting for this phone.</string>
 
-    <!-- Messages -->
-    <string name="ended_session">Ended session</string>
+    <!-- Sessions -->
+    <string name="away_from">Away from %1$s</string>
+    <string name="away_detail">While you are away, requests ring at once, and a session tells you when it stops.</string>
     <string name="unread_count">%1$d new</string>
-    <string name="message_hint">Message the agent</string>
+    <string name="session">Session</string>
+    <string name="session_unknown">The host does not list this session now.</string>
+    <string name="recent_activity">Recent activity</string>
+    <string name="last_prompt">Your last prompt</string>
+    <string name="last_message">Its last message</string>
+    <string name="conversation">Conversation</string>
+    <string name="reply_hint">Tell it what to do next</string>
     <string name="send">Send</string>
-    <string name="message_sent">Sent</string>
-    <string name="message_refused">Not sent</string>
-    <string name="session_closed">This session is not taking messages now.</string>
 
     <!-- Pairing -->
     <string name="pair_a_host">Pair a computer</string>
@@ -93,6 +101,7 @@
     <string name="ask_questions">The agent asks</string>
     <string name="ask_pairing">Pair another device?</string>
     <string name="ask_other">Allow this call?</string>
+    <string name="fact_asker">From</string>
     <string name="fact_host">Host</string>
     <string name="fact_agent">Agent</string>
     <string name="fact_project">Project</string>
@@ -135,9 +144,9 @@
     <string name="ran_anyway">The call ran all the same: it was allowed in the agent’s own dialog first.</string>
 
     <!-- Keys -->
-    <string name="prompt_title">Approve this call</string>
+    <string name="prompt_title">Approve this</string>
     <string name="no_lock_title">Set up a screen lock</string>
-    <string name="no_lock_body">sayso signs a destructive approval only after your fingerprint, face or PIN. Set one up, then try again.</string>
+    <string name="no_lock_body">sayso signs a destructive approval or a reply only after your fingerprint, face or PIN. Set one up, then try again.</string>
     <string name="invalidated_title">Pair this phone again</string>
     <string name="invalidated_body">Android destroyed the approval key, because a fingerprint, a face or the screen lock changed. You can still deny.\n\nOn the host, run “sayso devices revoke %1$s” and then “sayso pair”.</string>
     <string name="key_failed">The phone’s key store failed: %1$s</string>
@@ -151,7 +160,6 @@
     <string name="request_hidden">An agent is waiting for you</string>
     <string name="news_hidden">There is a new message</string>
     <string name="not_denied">Not denied: the request has ended, or its host cannot be reached.</string>
-    <string name="request_title">%1$s on %2$s: %3$s</string>
     <string name="link_refused_title">Requests cannot reach you</string>
     <string name="link_refused_body">Android stopped sayso in the background. Tap to reconnect.</string>
     <string name="link_status">Hosts connected: %1$d of %2$d</string>

@@ -168,7 +168,7 @@
         <item name="android:paddingTop">10dp</item>
         <item name="android:paddingBottom">8dp</item>
         <item name="android:textColor">@color/tab</item>
-        <item name="android:paddingHorizontal">6dp</item>
+        <item name="android:paddingHorizontal">4dp</item>
         <item name="android:autoSizeTextType">uniform</item>
         <item name="android:autoSizeMinTextSize">8dp</item>
         <item name="android:autoSizeMaxTextSize">12sp</item>

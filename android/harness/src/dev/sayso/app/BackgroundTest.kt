@@ -17,6 +17,7 @@ import dev.sayso.app.rig.see
 import dev.sayso.app.rig.tap
 import dev.sayso.app.rig.ui
 import dev.sayso.app.rig.until
+import dev.sayso.app.rig.words
 import dev.sayso.app.service.BootReceiver
 import dev.sayso.app.service.LinkService
 import org.junit.Assert.assertEquals
@@ -33,11 +34,7 @@ import java.time.Duration
 
 @Category(MainFlow::class)
 class BackgroundTest : PhoneTest() {
-    private fun requests() = notifications.allNotifications.filter { it.channelId == "REQUESTS" }
-
-    private fun Notification.words() =
-        listOf(Notification.EXTRA_TITLE, Notification.EXTRA_TEXT, Notification.EXTRA_BIG_TEXT)
-            .mapNotNull { extras.getCharSequence(it)?.toString() }
+    private fun requests() = ringing("REQUESTS")
 
     private fun aboutTheLink() =
         app.system<NotificationManager>().activeNotifications.filter { it.tag == null }.map { it.notification }

@@ -43,9 +43,11 @@ class ReadingTest : PhoneTest() {
 
     private fun Host.shell(command: String) = hook("Bash", mapOf("command" to command))
 
-    private fun Host.edit() = hook(
-        "Edit",
-        mapOf(
+    private fun Host.edit(session: String = "s1") = event(
+        "PermissionRequest",
+        "session_id" to session,
+        "tool_name" to "Edit",
+        "tool_input" to mapOf(
             "file_path" to "/srv/shop/src/cart.ts",
             "old_string" to "function total(items) {\n  return sum(items);\n}",
             "new_string" to "function total(items) {\n  const net = sum(items);\n  return net + tax(net);\n}",
@@ -55,6 +57,7 @@ class ReadingTest : PhoneTest() {
     @Test
     fun theDestructivePartOfACommandIsMarked() {
         val host = paired()
+        host.instruct("release", "Rebuild the assets and publish them.")
         host.shell("npm run build &&\nrm -rf public/assets &&\ncp -r dist/assets public/")
         val screen = confirm("npm run build")
         assertEquals(listOf("rm -rf public/assets"), screen.see("rm -rf public/assets &&").marked())
@@ -62,7 +65,8 @@ class ReadingTest : PhoneTest() {
         until("it can be approved") { screen.see("Approve once").isEnabled }
         screen.photograph("confirm")
 
-        host.edit()
+        host.instruct("add-tax", "Add sales tax to the total.", "session_id" to "s2")
+        host.edit("s2")
         host.shell("git push origin main")
         home().ui.apply { listOf("cart.ts", "git push").forEach(::see) }.photograph("inbox")
     }
@@ -126,11 +130,12 @@ class ReadingTest : PhoneTest() {
     @Category(MainFlow::class)
     fun anEditIsADiffAndCanBeApprovedForTheSession() {
         val host = paired()
+        host.event("SessionStart", "session_title" to "add-tax").succeed()
         val hook = host.edit()
         val screen = confirm("cart.ts")
         assertEquals("Removed:   return sum(items);", screen.see("return sum(items);").contentDescription)
         assertEquals("Added:   return net + tax(net);", screen.see("return net").contentDescription)
-        until("it can be approved") { screen.see("Approve once").isEnabled }
+        screen.readToTheEnd()
         screen.photograph("confirm-diff-dark")
 
         screen.tap("Approve for session")

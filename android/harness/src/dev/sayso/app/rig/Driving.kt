@@ -2,6 +2,7 @@ package dev.sayso.app.rig
 
 import android.app.Activity
 import android.app.AlertDialog
+import android.app.Notification
 import android.graphics.Bitmap
 import android.graphics.Canvas
 import android.graphics.Rect
@@ -72,6 +73,11 @@ fun View.tap(words: String) {
 }
 
 val Activity.ui: View get() = window.decorView
+
+fun Notification.words() =
+    listOf(Notification.EXTRA_TITLE, Notification.EXTRA_SUB_TEXT, Notification.EXTRA_TEXT, Notification.EXTRA_BIG_TEXT)
+        .mapNotNull { extras.getCharSequence(it)?.toString() }
+        .distinct()
 
 fun dialog(): View {
     fun latest(): AlertDialog? = ShadowAlertDialog.getLatestAlertDialog()

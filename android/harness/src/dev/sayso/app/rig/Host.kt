@@ -35,7 +35,9 @@ class Run(val process: Process, private val stdout: File, private val stderr: Fi
 class Host(config: String = "", link: String = LAPTOP) : AutoCloseable {
     val home: File = Files.createTempDirectory("sayso").toFile()
     val environment = mutableMapOf("HOME" to home.path, "SAYSO_HOME" to home.path, "PATH" to "/usr/bin:/bin")
+    private var project: File? = null
     private val runs = mutableListOf<Run>()
+    private val cwd get() = project?.path ?: "/srv/shop"
 
     init {
         home.resolve("config.toml").writeText("[link]\n$link\n$config")
@@ -46,7 +48,7 @@ class Host(config: String = "", link: String = LAPTOP) : AutoCloseable {
         val builder = ProcessBuilder(repository.resolve("target/debug/sayso").path, *arguments)
         builder.environment().clear()
         builder.environment() += environment
-        val process = builder.directory(home).redirectOutput(stdout).redirectError(stderr).start()
+        val process = builder.directory(project ?: home).redirectOutput(stdout).redirectError(stderr).start()
         return Run(process, stdout, stderr).also(runs::add)
     }
 
@@ -63,18 +65,26 @@ class Host(config: String = "", link: String = LAPTOP) : AutoCloseable {
 
     fun ran(name: String) = home.resolve(name).exists()
 
+    /** From now on, commands and hooks run in a new git repository. */
+    fun enterRepository(name: String) {
+        project = home.resolve(name)
+        check(ProcessBuilder("git", "init", "--quiet", "--initial-branch=main", cwd).start().waitFor() == 0)
+    }
+
     /** Raises Claude Code's permission prompt for a call. */
-    fun hook(tool: String, input: Map<String, Any>, cwd: String = "/srv/shop") = start("hook", "claude").apply {
-        val event = mapOf(
-            "hook_event_name" to "PermissionRequest",
-            "session_id" to "s1",
-            "cwd" to cwd,
-            "tool_name" to tool,
-            "tool_input" to input,
-        )
+    fun hook(tool: String, input: Map<String, Any>, cwd: String = this.cwd) =
+        event("PermissionRequest", "tool_name" to tool, "tool_input" to input, "cwd" to cwd)
+
+    /** Pipes an event to an agent's hook. */
+    fun event(name: String, vararg fields: Pair<String, Any>, agent: String = "claude") = start("hook", agent).apply {
+        val event = mapOf("hook_event_name" to name, "session_id" to "s1", "cwd" to cwd) + fields
         say(JSONObject(event).toString())
         process.outputStream.close()
     }
+
+    /** Names one of Claude Code's sessions, and sets it to work. */
+    fun instruct(name: String, task: String, vararg fields: Pair<String, Any>) =
+        event("UserPromptSubmit", "session_title" to name, "prompt" to task, *fields).succeed()
 
     fun pendingIds() = JSONArray(sayso("pending", "--json")).run {
         List(length()) { getJSONObject(it).getString("id") }

@@ -71,9 +71,14 @@ abstract class PhoneTest {
     /** As if Android had killed the app: whatever comes next finds a device that has no link yet. */
     fun killProcess() {
         app.model.device!!.stop()
-        val model = lazy { Model(KeystoreKeys(app.presence), FileStorage(app.noBackupFilesDir), app.mainExecutor) }
+        val model = lazy {
+            Model(KeystoreKeys(app.presence), FileStorage(app.noBackupFilesDir), app.mainExecutor)
+                .apply { observe(app.notifier::show) }
+        }
         ReflectionHelpers.setField(app, "model\$delegate", model)
     }
+
+    fun ringing(channel: String) = notifications.allNotifications.filter { it.channelId == channel }
 
     fun launch(intent: Intent): Activity {
         val type = Class.forName(intent.resolveActivity(app.packageManager).className).asSubclass(Activity::class.java)
@@ -100,6 +105,9 @@ abstract class PhoneTest {
         pairing.ui.tap("Pair")
         until("it has paired:", pairing.ui::texts) { app.model.snapshot.hosts.size > before }
         untilConnected(before + 1)
+        until("the host announces the phone") { ringing("NEWS").isNotEmpty() }
+        app.model.device!!.markNoticesRead()
+        until("that has been read") { ringing("NEWS").isEmpty() }
         if (Build.VERSION.SDK_INT < Build.VERSION_CODES.TIRAMISU) {
             until("the screen closes") { pairing.isFinishing }
         } else {

@@ -1,16 +1,20 @@
 package dev.sayso.app
 
 import android.os.SystemClock
+import dev.sayso.core.AwayView
 import dev.sayso.core.CardView
+import dev.sayso.core.ChatMessage
 import dev.sayso.core.Connection
 import dev.sayso.core.Device
 import dev.sayso.core.DeviceException
-import dev.sayso.core.HistoryEntry
+import dev.sayso.core.HistoryLine
 import dev.sayso.core.HostView
+import dev.sayso.core.InboxLine
 import dev.sayso.core.Keys
 import dev.sayso.core.Listener
+import dev.sayso.core.MessageState
 import dev.sayso.core.NoticeView
-import dev.sayso.core.SessionView
+import dev.sayso.core.SessionLine
 import dev.sayso.core.Storage
 import java.util.concurrent.CopyOnWriteArrayList
 import java.util.concurrent.Executor
@@ -19,11 +23,18 @@ import java.util.concurrent.Executors
 /** What the device reported at one moment. */
 class Snapshot(device: Device?) {
     val hosts: List<HostView> = device?.hosts().orEmpty()
-    val cards: List<CardView> = device?.cards().orEmpty()
-    val history: List<HistoryEntry> = device?.history().orEmpty()
+    val inbox: List<InboxLine> = device?.inboxLines().orEmpty()
+    val cards: List<CardView> = inbox.map { it.card }
+    val history: List<HistoryLine> = device?.historyLines().orEmpty()
     val notices: List<NoticeView> = device?.notices().orEmpty()
-    val sessions: List<SessionView> = device?.sessions().orEmpty()
+    val sessions: List<SessionLine> = device?.sessionLines().orEmpty()
+    val away: List<AwayView> = device?.away().orEmpty()
     val storageProblem: String? = device?.storageProblem()
+
+    /** The latest unread message of each session that has one. */
+    val unread: List<Pair<SessionLine, ChatMessage>> = sessions.filter { it.unread > 0u }.mapNotNull { session ->
+        device?.messages(session.host, session.id)?.findLast { it.state == MessageState.UNREAD }?.let { session to it }
+    }
 
     /** When, in [SystemClock.elapsedRealtime]. A card's times count from here. */
     val takenAt: Long = SystemClock.elapsedRealtime()

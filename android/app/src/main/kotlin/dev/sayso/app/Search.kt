@@ -42,7 +42,7 @@ class Search(
     private fun look(snapshot: Snapshot) {
         val card = snapshot.cards.map { it.key }.find { uri == it.toUri() || uri == requestUri(it.id) }
         if (card != null) return end { found(card) }
-        snapshot.history.find { it.id == uri.pathSegments.first() }?.let { end { missing(it) } }
+        snapshot.history.map { it.entry }.find { it.id == uri.pathSegments.first() }?.let { end { missing(it) } }
     }
 
     private fun end(report: () -> Unit) {

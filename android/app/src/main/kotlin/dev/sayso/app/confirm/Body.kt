@@ -80,6 +80,7 @@ class Body(private val list: ListView, val confirm: Confirm, private val changed
     }
 
     private fun header(): View = list.inflate(R.layout.confirm_header).apply {
+        child(R.id.row_asker).visible = put(R.id.asker, confirm.asker()).visible
         put(R.id.fact_host, details.hostName)
         put(R.id.fact_agent, details.agent)
         put(R.id.fact_tool, details.tool)

@@ -12,7 +12,6 @@ import dev.sayso.app.R
 import dev.sayso.app.Search
 import dev.sayso.app.Snapshot
 import dev.sayso.app.app
-import dev.sayso.app.pair.PairActivity
 import dev.sayso.app.ui.Ending
 import dev.sayso.app.ui.Screen
 import dev.sayso.app.ui.ask
@@ -20,7 +19,6 @@ import dev.sayso.app.ui.askForText
 import dev.sayso.app.ui.capitalised
 import dev.sayso.app.ui.child
 import dev.sayso.app.ui.countDownTo
-import dev.sayso.app.ui.describe
 import dev.sayso.app.ui.endingOf
 import dev.sayso.app.ui.fill
 import dev.sayso.app.ui.onTap
@@ -216,20 +214,8 @@ class ConfirmActivity : Screen() {
     private fun answered(error: DeviceException?) {
         signing = false
         if (isDestroyed) return
-        when (error) {
-            is DeviceException.NoBiometrics -> offerScreenLock()
-            is DeviceException.KeyInvalidated -> offerToPairAgain()
-            else -> problem = error?.let { describe(it) }
-        }
+        problem = error?.let { explainSigning(it, host) }
         draw()
-    }
-
-    private fun offerToPairAgain() {
-        val deviceId = model.snapshot.hosts.find { it.id == host }?.deviceId ?: return
-        AlertDialog.Builder(this)
-            .setTitle(R.string.invalidated_title)
-            .setMessage(getString(R.string.invalidated_body, deviceId))
-            .ask(R.string.pair_again) { startActivity(PairActivity.intent(this)) }
     }
 
     private fun titleOf(kind: Kind): Int = when (kind) {

@@ -21,7 +21,7 @@ import dev.sayso.core.inspectLink
 
 private const val TAB = "tab"
 
-/** The four lists, and the way in for every `sayso://` link. */
+/** The lists, and the way in for every `sayso://` link. */
 class HomeActivity : Screen() {
     private val list: ItemList = ItemList()
     private var tab: Tab = Tab.INBOX
@@ -68,7 +68,7 @@ class HomeActivity : Screen() {
             root.put(each.button, label).isSelected = each == tab
         }
         list.items = items(snapshot)
-        if (tab == Tab.MESSAGES) model.device?.markNoticesRead()
+        if (tab == Tab.NOTICES) model.device?.markNoticesRead()
     }
 
     private fun items(snapshot: Snapshot): List<Item> {
@@ -77,8 +77,9 @@ class HomeActivity : Screen() {
         }
         return when (tab) {
             Tab.INBOX -> inboxItems(snapshot)
+            Tab.SESSIONS -> sessionItems(snapshot)
+            Tab.NOTICES -> noticeItems(snapshot)
             Tab.HISTORY -> historyItems(snapshot)
-            Tab.MESSAGES -> messageItems(snapshot)
             Tab.HOSTS -> hostItems(snapshot)
         }
     }

@@ -19,24 +19,29 @@ import dev.sayso.app.ui.onTap
 import dev.sayso.app.ui.put
 import dev.sayso.app.ui.visible
 import dev.sayso.core.CardState
-import dev.sayso.core.CardView
 import dev.sayso.core.Connection
+import dev.sayso.core.InboxLine
 
 fun HomeActivity.inboxItems(snapshot: Snapshot): List<Item> {
     if (snapshot.hosts.isEmpty()) return welcome()
-    val cards = snapshot.cards.map { card(it, snapshot.takenAt) }
+    val cards = snapshot.inbox.map { card(it, snapshot.takenAt) }
     val nothing = if (snapshot.hosts.all { it.connection is Connection.Connected }) {
         empty(R.drawable.ic_allowed, R.string.inbox_empty_title, getString(R.string.inbox_empty_body))
     } else {
         empty(R.drawable.ic_hosts, R.string.inbox_unknown_title, getString(R.string.inbox_unknown_body))
     }
-    return cards + banners(snapshot) + listOfNotNull(nothing.takeIf { cards.isEmpty() })
+    // A wake-up does not say whether it is for a request or a notice, and both lead here.
+    val notice = snapshot.notices.find { it.unread }?.let {
+        banner(it.title, R.string.read_notice) { select(Tab.NOTICES) }
+    }
+    return cards + listOfNotNull(notice) + banners(snapshot) + listOfNotNull(nothing.takeIf { cards.isEmpty() })
 }
 
-private fun card(card: CardView, takenAt: Long): Item = Item(R.layout.item_card) {
+private fun card(line: InboxLine, takenAt: Long): Item = Item(R.layout.item_card) {
+    val card = line.card
     val sending = card.state == CardState.SENDING
-    put(R.id.title, context.joined(card.agent, card.tool))
-    put(R.id.subtitle, context.joined(card.hostName, card.project))
+    put(R.id.title, line.asker ?: card.agent)
+    put(R.id.subtitle, context.joined(card.agent, card.tool, card.hostName))
     put(R.id.summary, card.summary)
     put(R.id.note, if (sending) context.getString(R.string.sending) else card.note?.capitalised())
     child(R.id.destructive).visible = card.destructive

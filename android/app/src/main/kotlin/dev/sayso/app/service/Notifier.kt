@@ -16,7 +16,7 @@ import dev.sayso.app.home.HomeActivity
 import dev.sayso.app.home.Tab
 import dev.sayso.app.system
 import dev.sayso.app.toUri
-import dev.sayso.app.ui.titleOf
+import dev.sayso.app.ui.joined
 import dev.sayso.core.CardState
 import dev.sayso.core.CardView
 import dev.sayso.core.Connection
@@ -43,7 +43,9 @@ private enum class Channel(val label: Int, val importance: Int, val hiddenTitle:
 private class Alert(
     val tag: String,
     val channel: Channel,
+    val tab: Tab,
     val title: String,
+    val origin: String,
     val text: String,
     val card: CardView? = null,
 )
@@ -102,16 +104,20 @@ class Notifier(private val context: Context) {
     fun cancelLinkRefused(): Unit = manager.cancel(REFUSED_NOTIFICATION)
 
     private fun alerts(snapshot: Snapshot): List<Alert> {
-        val due = snapshot.cards.filter { it.state == CardState.WAITING && it.alertInMs == 0UL }
-        val requests = due.takeLast(MOST_OF_A_KIND).map {
-            val title = context.getString(R.string.request_title, it.agent, it.hostName, it.tool)
-            Alert(it.key.toUri().toString(), Channel.REQUESTS, title, it.summary, it)
+        val due = snapshot.inbox.filter { (card) -> card.state == CardState.WAITING && card.alertInMs == 0UL }
+        val requests = due.takeLast(MOST_OF_A_KIND).map { (card, asker) ->
+            val tag = card.key.toUri().toString()
+            val origin = context.joined(card.agent, card.tool, card.hostName)
+            Alert(tag, Channel.REQUESTS, Tab.INBOX, asker ?: card.agent, origin, card.summary, card)
         }
-        val notices = snapshot.notices.filter { it.unread }.map { Alert(it.id, Channel.NEWS, it.title, it.body) }
-        val messages = snapshot.sessions.filter { it.unread > 0u }.mapNotNull { session ->
-            session.lastMessage?.let { Alert(it.id, Channel.NEWS, context.titleOf(session), it.text) }
+        val notices = snapshot.notices.filter { it.unread }.take(MOST_OF_A_KIND).map {
+            Alert(it.id, Channel.NEWS, Tab.NOTICES, it.title, it.hostName, it.body)
         }
-        return requests + (messages + notices).take(MOST_OF_A_KIND)
+        val messages = snapshot.unread.take(MOST_OF_A_KIND).map { (session, message) ->
+            val title = context.joined(session.name, session.place)
+            Alert(message.id, Channel.NEWS, Tab.SESSIONS, title, session.hostName, message.text)
+        }
+        return requests + notices + messages
     }
 
     private fun build(alert: Alert, hidden: Boolean, age: Long): Notification {
@@ -123,11 +129,10 @@ class Notifier(private val context: Context) {
         val builder = blank().setVisibility(visibility).setPublicVersion(blank().build())
         if (!hidden) {
             val text = alert.text.take(MOST_CHARS)
-            builder.setContentTitle(alert.title).setContentText(text)
+            builder.setContentTitle(alert.title).setSubText(alert.origin).setContentText(text)
             builder.setStyle(Notification.BigTextStyle().bigText(text))
         }
-        val card =
-            alert.card ?: return builder.setContentIntent(open(HomeActivity.intent(context, Tab.MESSAGES))).build()
+        val card = alert.card ?: return builder.setContentIntent(open(HomeActivity.intent(context, alert.tab))).build()
         val deny = Intent(context, DenyReceiver::class.java).setData(card.key.toUri())
         val onDeny = PendingIntent.getBroadcast(context, 0, deny, PendingIntent.FLAG_IMMUTABLE)
         return builder

@@ -12,11 +12,16 @@ import dev.sayso.app.Model
 import dev.sayso.app.R
 import dev.sayso.app.Snapshot
 import dev.sayso.app.app
+import dev.sayso.app.pair.PairActivity
 import dev.sayso.app.service.LinkService
+import dev.sayso.core.DeviceException
+
+private const val REDRAW_EVERY_MS = 5000L
 
 /** An activity that draws itself again whenever the device changes. */
 abstract class Screen : Activity() {
     private val observer: (Snapshot) -> Unit = ::render
+    private val ticker: Runnable = Runnable(::tick)
     val model: Model get() = app.model
     val root: View get() = window.decorView
 
@@ -25,6 +30,7 @@ abstract class Screen : Activity() {
     override fun onStart() {
         super.onStart()
         model.observe(observer)
+        tick()
     }
 
     override fun onResume() {
@@ -34,8 +40,15 @@ abstract class Screen : Activity() {
     }
 
     override fun onStop() {
+        root.removeCallbacks(ticker)
         model.forget(observer)
         super.onStop()
+    }
+
+    /** The device does not count the passing of an age, such as "working for 5m", as a change. */
+    private fun tick() {
+        model.changed()
+        root.postDelayed(ticker, REDRAW_EVERY_MS)
     }
 
     /** For a layout that includes the bar. */
@@ -57,6 +70,24 @@ abstract class Screen : Activity() {
         } catch (_: ActivityNotFoundException) {
             Toast.makeText(this, R.string.no_settings_page, Toast.LENGTH_LONG).show()
         }
+    }
+
+    /** Why the approval key of [host] did not sign. Null if a dialog says it, or the person cancelled. */
+    protected fun explainSigning(error: DeviceException, host: String?): String? {
+        when (error) {
+            is DeviceException.NoBiometrics -> offerScreenLock()
+            is DeviceException.KeyInvalidated -> offerToPairAgain(host)
+            else -> return describe(error)
+        }
+        return null
+    }
+
+    private fun offerToPairAgain(host: String?) {
+        val deviceId = model.snapshot.hosts.find { it.id == host }?.deviceId ?: return
+        AlertDialog.Builder(this)
+            .setTitle(R.string.invalidated_title)
+            .setMessage(getString(R.string.invalidated_body, deviceId))
+            .ask(R.string.pair_again) { startActivity(PairActivity.intent(this)) }
     }
 
     protected fun offerScreenLock() {

@@ -5,7 +5,6 @@ import android.text.format.DateUtils
 import dev.sayso.app.R
 import dev.sayso.core.DeviceException
 import dev.sayso.core.Outcome
-import dev.sayso.core.SessionView
 
 /** How a request ended, as the confirm screen and the history both show it. */
 class Ending(val title: Int, val icon: Int, val color: Int)
@@ -45,9 +44,6 @@ fun String.capitalised(): String = replaceFirstChar(Char::titlecase)
 
 fun Context.joined(vararg parts: String?): String =
     parts.filterNot { it.isNullOrEmpty() }.reduceOrNull { all, part -> getString(R.string.joined, all, part) }.orEmpty()
-
-fun Context.titleOf(session: SessionView): String =
-    joined(session.agent ?: getString(R.string.ended_session), session.hostName)
 
 fun Context.ago(unixMs: ULong): String {
     val now = System.currentTimeMillis()

@@ -42,6 +42,7 @@ final class Notifier: NSObject, BannerCenter, UNUserNotificationCenterDelegate {
                 content.title = banner.discreetTitle
             } else {
                 content.title = banner.title
+                content.subtitle = banner.subtitle
                 content.body = banner.body
             }
             content.sound = .default
@@ -60,8 +61,12 @@ final class Notifier: NSObject, BannerCenter, UNUserNotificationCenterDelegate {
         }
     }
 
-    func removeAll() {
-        inOrder { $0.removeAllDeliveredNotifications() }
+    func removeAll(except kept: [Banner.Subject]) {
+        inOrder { center in
+            let delivered = await center.deliveredNotifications().map(\.request.identifier)
+            let stale = Set(delivered).subtracting(kept.map(\.id))
+            center.removeDeliveredNotifications(withIdentifiers: Array(stale))
+        }
     }
 
     /// Posting takes a moment, and a removal must not overtake it.
@@ -70,6 +75,16 @@ final class Notifier: NSObject, BannerCenter, UNUserNotificationCenterDelegate {
             await lastChange?.value
             await change(center)
         }
+    }
+
+    // Without this, iOS shows nothing that is posted while the app is in front.
+    nonisolated func userNotificationCenter(
+        _ center: UNUserNotificationCenter, willPresent notification: UNNotification,
+        withCompletionHandler completionHandler:
+            @escaping (UNNotificationPresentationOptions) -> Void
+    ) {
+        let subject = Banner.Subject(id: notification.request.identifier)
+        completionHandler(subject?.isNotice == true ? [.banner, .list, .sound] : [])
     }
 
     // Not the `async` form, which can end off the main thread, where UIKit stops the app.

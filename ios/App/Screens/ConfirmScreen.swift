@@ -36,7 +36,7 @@ private struct RequestBody: View {
     var body: some View {
         ScrollView {
             LazyVStack(alignment: .leading, spacing: 0) {
-                Heading(details: model.details)
+                Heading(details: model.details, asker: model.asker)
                 if !model.details.questions.isEmpty {
                     watched(Questions(model: model), asRow: 0).id(0)
                 }
@@ -64,11 +64,13 @@ private struct RequestBody: View {
 
 private struct Heading: View {
     let details: ConfirmDetails
+    let asker: String?
 
     var body: some View {
         VStack(alignment: .leading, spacing: 10) {
             if details.destructive { DestructiveMark() }
             if let warning = details.warning { StatusLabel(.warning(warning)) }
+            if let asker { Fact(.asker, asker, font: .headline) }
             Fact(.host, details.hostName, font: .headline)
             Fact(.agent, details.agent)
             if let project = details.project { Fact(.project, project, font: .code) }

@@ -10,16 +10,19 @@ struct InboxScreen: View {
         List {
             Remarks(model: model)
             ForEach(model.absentHosts, id: \.id) { HostStatus(host: $0) }
+            if let notice = model.latestNotice {
+                Button(notice.title, systemImage: "bell") { model.page = .notices }
+            }
             Section {
-                ForEach(model.cards, id: \.key) { card in
+                ForEach(model.inbox, id: \.card.key) { line in
                     Button {
-                        model.open(card)
+                        model.open(line.card)
                     } label: {
-                        CardLine(card: card, countdown: model.countdown(of: card))
+                        CardLine(line: line, countdown: model.countdown(of: line.card))
                     }
                     .buttonStyle(.plain)
                 }
-                if model.cards.isEmpty { empty.listRowBackground(Color.clear) }
+                if model.inbox.isEmpty { empty.listRowBackground(Color.clear) }
             }
         }
         .refreshable { @MainActor in model.reconnect() }
@@ -38,23 +41,20 @@ struct InboxScreen: View {
 }
 
 private struct CardLine: View {
-    let card: CardView
+    let line: InboxLine
     let countdown: ClosedRange<Date>
+
+    private var card: CardView { line.card }
 
     var body: some View {
         VStack(alignment: .leading, spacing: 6) {
             HStack(alignment: .firstTextBaseline) {
-                Text(card.tool).font(.headline)
+                Text(line.title).font(.headline).lineLimit(2)
                 Spacer()
                 Countdown(interval: countdown)
             }
             Text(card.summary).font(.code).lineLimit(3)
-            Group {
-                Text(Phrase.agentOnHost(card.agent, card.hostName))
-                if let project = card.project { Text(project).lineLimit(1).truncationMode(.head) }
-            }
-            .font(.subheadline)
-            .foregroundStyle(Color.secondary)
+            Text(line.origin).font(.subheadline).foregroundStyle(Color.secondary)
             if card.destructive { DestructiveMark() }
             if card.state == .sending {
                 StatusLabel(.sending).font(.subheadline)

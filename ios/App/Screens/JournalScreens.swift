@@ -10,13 +10,15 @@ struct HistoryScreen: View {
             EmptyState(title: .historyEmpty, detail: .historyEmptyDetail, symbol: "clock")
         } else {
             // An id is short, and a host may use it again.
-            List(model.history, id: \.self) { entry in
+            List(model.history, id: \.self) { line in
+                let entry = line.entry
                 VStack(alignment: .leading, spacing: 6) {
                     StatusLabel(entry.status).font(.headline)
                     Text(entry.summary).font(.code).lineLimit(3)
                     if entry.destructive { DestructiveMark() }
+                    if let asker = line.asker { Text(asker).font(.subheadline) }
                     Group {
-                        Text(entry.tool + " · " + Phrase.agentOnHost(entry.agent, entry.hostName))
+                        Text(joined(entry.agent, entry.tool, entry.hostName))
                         if !entry.detail.isEmpty { Text(entry.detail.sentence) }
                     }
                     .font(.subheadline)
@@ -50,7 +52,7 @@ private struct NoticeLine: View {
         VStack(alignment: .leading, spacing: 6) {
             HStack(alignment: .firstTextBaseline) {
                 if notice.unread { UnreadMark() }
-                Text(notice.title.sentence).font(.headline)
+                Text(notice.title).font(.headline)
             }
             if !notice.body.isEmpty { Text(notice.body) }
             if let screen = notice.screen {

@@ -9,11 +9,11 @@ struct RootScreen: View {
             page(.inbox, .inbox, symbol: "tray", badge: model.cards.count) {
                 InboxScreen(model: model)
             }
+            page(.sessions, .sessions, symbol: "bubble.left", badge: model.unreadMessages) {
+                SessionsScreen(model: model)
+            }
             page(.notices, .notices, symbol: "bell", badge: model.unreadNotices) {
                 NoticesScreen(model: model)
-            }
-            page(.messages, .messages, symbol: "bubble.left", badge: model.unreadMessages) {
-                SessionsScreen(model: model)
             }
             page(.history, .history, symbol: "clock", badge: 0) {
                 HistoryScreen(model: model)
@@ -22,6 +22,7 @@ struct RootScreen: View {
                 HostsScreen(model: model)
             }
         }
+        .task { await model.keepAgesFresh() }
         .sensoryFeedback(.warning, trigger: model.cards.count) { old, new in new > old }
         .sheet(item: openSheet) { sheet in
             NavigationStack {
@@ -58,7 +59,7 @@ struct RootScreen: View {
         switch sheet {
         case .confirm(let confirm): ConfirmScreen(model: confirm)
         case .pairing(let pairing): PairingScreen(model: pairing)
-        case .conversation(let conversation): ConversationScreen(model: conversation)
+        case .session(let session): SessionScreen(model: session)
         }
     }
 }

@@ -6,34 +6,35 @@ import SaysoCore
 @MainActor @Observable
 public final class AppModel {
     public enum Page: Sendable {
-        case inbox, notices, messages, history, hosts
+        case inbox, sessions, notices, history, hosts
     }
 
     public enum Sheet: Identifiable {
         case confirm(ConfirmModel)
         case pairing(PairingModel)
-        case conversation(ConversationModel)
+        case session(SessionModel)
 
         public var id: ObjectIdentifier {
             switch self {
             case .confirm(let model): ObjectIdentifier(model)
             case .pairing(let model): ObjectIdentifier(model)
-            case .conversation(let model): ObjectIdentifier(model)
+            case .session(let model): ObjectIdentifier(model)
             }
         }
     }
 
     public var page = Page.inbox
     public private(set) var sheet: Sheet?
-    /// What became of a link, a tap on a notification, or an unpairing.
+    /// What became of a link, a tap on a notification, an Away switch or an unpairing.
     public var remark: Status?
     /// The person has refused notifications.
     public var cannotRing = false
     public private(set) var hosts: [HostView] = []
-    public private(set) var cards: [CardView] = []
-    public private(set) var history: [HistoryEntry] = []
+    public private(set) var inbox: [InboxLine] = []
+    public private(set) var history: [HistoryLine] = []
     public private(set) var notices: [NoticeView] = []
-    public private(set) var sessions: [SessionView] = []
+    public private(set) var sessions: [SessionLine] = []
+    public private(set) var away: [AwayView] = []
     public private(set) var storageProblem: String?
 
     let device: Device
@@ -43,10 +44,11 @@ public final class AppModel {
     private let enclave: any Enclave
     private let deviceName: String
     @ObservationIgnored private var banners: Banners
-    @ObservationIgnored private var inFront = true
+    /// Not until there is a window, which an app that a notification's action launched never gets.
+    @ObservationIgnored private var inFront = false
     @ObservationIgnored private var opening: Task<Void, Never>?
     /// Kept so that a draft outlives its sheet.
-    @ObservationIgnored private var conversations: [String: ConversationModel] = [:]
+    @ObservationIgnored private var sessionModels: [String: SessionModel] = [:]
 
     /// Loads the pairings and starts to connect.
     public init(keys: KeyRing, storage: any Storage, center: any BannerCenter, deviceName: String)
@@ -54,14 +56,14 @@ public final class AppModel {
     {
         let (changes, signal) = AsyncStream.makeStream(
             of: Void.self, bufferingPolicy: .bufferingNewest(1))
+        let launchedAt = Date()
         device = try Device(keys: keys, storage: storage, listener: Signal(signal))
         enclave = keys.enclave
         banners = Banners(center: center)
         self.deviceName = deviceName
-        // What was stored has rung before. What comes must ring until there is a window, which an
-        // app that a notification's action has launched never gets.
+        // What was stored has rung before. A host that is near may have sent more by now.
+        banners.skip(news().filter { Date(unixMs: $0.unixMs) < launchedAt }.map(\.banner))
         refresh()
-        inFront = false
         Task { [weak self] in
             for await _ in changes { self?.refresh() }
         }
@@ -69,6 +71,11 @@ public final class AppModel {
 
     /// The hosts whose requests cannot arrive.
     public var absentHosts: [HostView] { hosts.filter { !$0.connection.isUp } }
+
+    public var cards: [CardView] { inbox.map(\.card) }
+
+    /// The inbox shows it, since a wake-up leads there whether it is for a request or a notice.
+    public var latestNotice: NoticeView? { notices.first(where: \.unread) }
 
     public var unreadNotices: Int { notices.filter(\.unread).count }
 
@@ -91,6 +98,11 @@ public final class AppModel {
         refresh()
     }
 
+    /// The library does not count the passing of an age, such as "working for 5m", as a change.
+    public func keepAgesFresh() async {
+        while (try? await Task.sleep(for: .seconds(5))) != nil { refresh() }
+    }
+
     public func reconnect() {
         device.reconnectNow()
     }
@@ -111,7 +123,7 @@ public final class AppModel {
         switch subject {
         case .request(let key): seek(id: key.id, host: key.host)
         case .notice(let id): page = notices.contains { $0.id == id } ? .notices : .inbox
-        case .message: page = .messages
+        case .message: page = .sessions
         }
     }
 
@@ -120,10 +132,19 @@ public final class AppModel {
         opening = Task { await presentConfirm(card.key) }
     }
 
-    public func open(_ session: SessionView) {
-        let model = conversations[session.key] ?? .init(session: session, device: device)
-        conversations[session.key] = model
-        present(.conversation(model))
+    public func open(_ session: SessionLine) {
+        let model = sessionModels[session.key] ?? SessionModel(session, device: device)
+        sessionModels[session.key] = model
+        present(.session(model))
+    }
+
+    /// `away` changes once the host has confirmed it.
+    public func setAway(_ isAway: Bool, from host: String) {
+        do {
+            try device.setAway(host: host, away: isAway)
+        } catch {
+            remark = explain(error).map(Status.warning)
+        }
     }
 
     public func startPairing(link: String? = nil) {
@@ -208,22 +229,34 @@ public final class AppModel {
     private func present(_ next: Sheet?) {
         opening?.cancel()
         if case .pairing(let pairing) = sheet { pairing.cancel() }
+        if case .session(let session) = sheet { session.close() }
         (sheet, remark) = (next, nil)
         refresh()
     }
 
+    /// The unread notices, and the latest unread message of each session.
+    private func news() -> [(banner: Banner, unixMs: UInt64)] {
+        let notices = device.notices().filter(\.unread).map { (Banner($0), $0.unixMs) }
+        let messages = device.sessionLines().filter { $0.unread > 0 }.compactMap { session in
+            let all = device.messages(host: session.host, session: session.id)
+            return all.last { $0.state == .unread }.map { (Banner($0, from: session), $0.unixMs) }
+        }
+        return notices + messages
+    }
+
     private func refresh() {
-        (cards, readAt) = (device.cards(), Date())
+        (inbox, readAt) = (device.inboxLines(), Date())
         hosts = device.hosts()
-        history = device.history()
+        history = device.historyLines()
         notices = device.notices()
-        sessions = device.sessions()
+        sessions = device.sessionLines()
+        away = device.away()
         storageProblem = device.storageProblem()?.sentence
-        banners.update(cards: cards, notices: notices, sessions: sessions, inFront: inFront)
+        banners.update(inbox: inbox, unread: news().map(\.banner), inFront: inFront)
         switch sheet {
         case .confirm(let model): model.refresh()
         case .pairing(let model): model.refresh()
-        case .conversation(let model): model.refresh(sessions: sessions, isSeen: inFront)
+        case .session(let model): model.refresh(isSeen: inFront)
         case nil: break
         }
     }

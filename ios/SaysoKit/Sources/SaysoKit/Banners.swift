@@ -8,6 +8,10 @@ public struct Banner: Equatable, Sendable {
         case notice(String)
         case message(String)
 
+        public var isNotice: Bool {
+            if case .notice = self { true } else { false }
+        }
+
         public var id: String {
             switch self {
             case .request(let key): "request \(key.host) \(key.id) \(key.digest)"
@@ -30,6 +34,7 @@ public struct Banner: Equatable, Sendable {
 
     public let subject: Subject
     public let title: String
+    public let subtitle: String
     public let body: String
     /// Says nothing of the host, the agent or the call, for a lock screen that hides nothing.
     public let discreetTitle: String
@@ -43,10 +48,11 @@ public protocol BannerCenter: AnyObject {
 
     func remove(_ subjects: [Banner.Subject])
 
-    func removeAll()
+    func removeAll(except kept: [Banner.Subject])
 }
 
-/// Decides which banners are up. While the app is in front there are none.
+/// Decides which banners are up. While the app is in front only a notice rings, because the
+/// wake-up that brought it there may have been for that notice. News stays up until it is read.
 @MainActor
 struct Banners {
     private static let limit = 20
@@ -61,20 +67,24 @@ struct Banners {
 
     mutating func clear() {
         requests = []
-        center.removeAll()
+        center.removeAll(except: Array(news))
     }
 
-    mutating func update(
-        cards: [CardView], notices: [NoticeView], sessions: [SessionView], inFront: Bool
-    ) {
-        let unread =
-            notices.filter(\.unread).map(Banner.init) + sessions.compactMap(Banner.init(unreadIn:))
-        let fresh = unread.filter { !news.contains($0.subject) }
-        news = Set(unread.map(\.subject))
-        if inFront { return }
-        for banner in fresh.prefix(Self.limit) { center.post(banner) }
+    /// Takes these to have rung already.
+    mutating func skip(_ banners: [Banner]) {
+        news.formUnion(banners.map(\.subject))
+    }
 
-        let due = cards.filter { $0.state == .waiting && $0.alertInMs == 0 }
+    mutating func update(inbox: [InboxLine], unread: [Banner], inFront: Bool) {
+        let fresh = unread.filter { !news.contains($0.subject) }
+        center.remove(Array(news.subtracting(unread.map(\.subject))))
+        news = Set(unread.map(\.subject))
+        for banner in fresh.prefix(Self.limit) where !inFront || banner.subject.isNotice {
+            center.post(banner)
+        }
+        if inFront { return }
+
+        let due = inbox.filter { $0.card.state == .waiting && $0.card.alertInMs == 0 }
         let wanted = due.prefix(Self.limit).map(Banner.init)
         for banner in wanted where !requests.contains(banner.subject) { center.post(banner) }
         let subjects = Set(wanted.map(\.subject))
@@ -84,29 +94,28 @@ struct Banners {
 }
 
 extension Banner {
-    fileprivate init(_ card: CardView) {
+    fileprivate init(_ line: InboxLine) {
         self.init(
-            subject: .request(card.key), title: Phrase.agentOnHost(card.agent, card.hostName),
-            body: card.summary, discreetTitle: Phrase.bannerRequest())
+            subject: .request(line.card.key), title: line.title, subtitle: line.origin,
+            body: line.card.summary, discreetTitle: Phrase.bannerRequest())
     }
 
-    fileprivate init(_ notice: NoticeView) {
+    init(_ notice: NoticeView) {
         self.init(
-            subject: .notice(notice.id), title: notice.title, body: notice.body,
-            discreetTitle: Phrase.bannerNotice())
+            subject: .notice(notice.id), title: notice.title, subtitle: notice.hostName,
+            body: notice.body, discreetTitle: Phrase.bannerNotice())
     }
 
-    fileprivate init?(unreadIn session: SessionView) {
-        guard let message = session.lastMessage, message.state == .unread else { return nil }
+    init(_ message: ChatMessage, from session: SessionLine) {
         self.init(
-            subject: .message(message.id), title: session.title, body: message.text,
-            discreetTitle: Phrase.bannerMessage())
+            subject: .message(message.id), title: session.name, subtitle: session.origin,
+            body: message.text, discreetTitle: Phrase.bannerMessage())
     }
 
     /// It is a notice, not a request, so that it stays up after the request has gone.
     init(notDenied key: CardKey, why: String) {
         self.init(
-            subject: .notice(key.digest), title: Phrase.bannerNotDenied(), body: why,
+            subject: .notice(key.digest), title: Phrase.bannerNotDenied(), subtitle: "", body: why,
             discreetTitle: Phrase.bannerNotDenied())
     }
 }

@@ -27,6 +27,8 @@ public final class ConfirmModel {
 
     public let key: CardKey
     public let details: ConfirmDetails
+    /// The session, its project and its branch.
+    public let asker: String?
     /// What `approveAlways` adds to the host's config, if that is on offer.
     public let alwaysRule: String?
     /// The rows to draw. The form of questions takes the place of those before them, as row 0.
@@ -53,6 +55,7 @@ public final class ConfirmModel {
         self.deviceId = deviceId
         self.details = details
         self.status = status
+        asker = confirm.asker()
         alwaysRule = confirm.alwaysRule()
         rowRange = Int(confirm.questionRows())..<Int(details.rowCount)
         countdown = Date().lasting(status.expiresInMs)

@@ -5,12 +5,12 @@ import Foundation
 /// They reach SwiftUI as plain strings, so that an agent's text in one is never read as Markdown.
 public enum Phrase: String, CaseIterable, Sendable {
     case close, cancel, dismiss, tryAgain, openSettings, destructive, timeLeft, unread
-    case agentOnHost, localNetwork, cannotStart
+    case localNetwork, cannotStart
 
     case inbox, inboxEmpty, inboxEmptyDetail, inboxUnknown, inboxUnknownDetail, noHosts
     case noHostsDetail, seeking, requestEnded, requestMissing
 
-    case confirmTitle, host, agent, project, tool, whyAsked, approveOnce, sendAnswers
+    case confirmTitle, asker, host, agent, project, tool, whyAsked, approveOnce, sendAnswers
     case approveExact, approveSession, covers, deny, denyReason, ownAnswer, unseenRows, unanswered
     case approveAlways, alwaysDetail
     case linkDown, sending, approved, denied, approvedElsewhere, deniedElsewhere
@@ -29,8 +29,11 @@ public enum Phrase: String, CaseIterable, Sendable {
     case noPush, unpair, unpairHost, unpairDetail
 
     case history, historyEmpty, historyEmptyDetail, notices, noticesEmpty, noticesEmptyDetail
-    case terminalScreen, messages, messagesEmpty, messagesEmptyDetail, endedSession, sessionGone
-    case message, send, notDelivered, spokenFromYou, spokenFromAgent
+    case terminalScreen
+
+    case sessions, sessionsEmpty, sessionsEmptyDetail, awayFrom, awayDetail, sessionUnknown
+    case recentActivity, lastPrompt, lastMessage, conversation, replyHint, send, spokenFromYou
+    case spokenFromAgent
 
     case bannerRequest, bannerNotice, bannerMessage, bannerNotDenied, cannotRing
 

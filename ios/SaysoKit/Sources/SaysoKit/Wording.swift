@@ -94,15 +94,40 @@ extension ConfirmStatus {
     }
 }
 
-extension SessionView {
-    public var title: String { Phrase.agentOnHost(agent ?? Phrase.endedSession(), hostName) }
+extension InboxLine {
+    public var title: String { asker ?? card.agent }
+
+    public var origin: String { joined(card.agent, card.tool, card.hostName) }
+}
+
+extension SessionLine {
+    public var origin: String { joined(agent, hostName, place) }
+
+    public var progress: Status {
+        let (symbol, mood): (String, Status.Mood) =
+            switch state {
+            case .waiting: ("hand.raised.fill", .warning)
+            case .idle: ("checkmark.circle.fill", .good)
+            case .working: ("ellipsis.circle", .neutral)
+            case .ended, nil: ("circle.dotted", .neutral)
+            }
+        return Status(status.sentence, symbol: symbol, mood: mood)
+    }
 
     /// Two hosts may give their sessions the same id.
     public var key: String { "\(host) \(id)" }
 }
 
-extension ChatMessage {
-    public var isMine: Bool { state == .sent || state == .refused }
+extension ConversationLine {
+    /// Nothing, for a message from the session.
+    public var progress: Status? {
+        guard let status else { return nil }
+        return switch delivery {
+        case .sent: Status(status, symbol: "checkmark.circle.fill", mood: .good)
+        case .failed: Status(status, symbol: "xmark.circle.fill", mood: .bad)
+        default: Status(status, symbol: "paperplane", mood: .neutral)
+        }
+    }
 }
 
 extension Row {
@@ -148,6 +173,10 @@ extension Date {
     func lasting(_ milliseconds: UInt64) -> ClosedRange<Date> {
         self...addingTimeInterval(Double(milliseconds) / 1000)
     }
+}
+
+public func joined(_ parts: String?...) -> String {
+    parts.compactMap { $0 }.joined(separator: " · ")
 }
 
 /// What to tell the person. Nothing, if they called it off themselves.

@@ -17,7 +17,9 @@ final class ApprovalTests: AppTest, @unchecked Sendable {
         XCTAssert(host.ran("made"))
         XCTAssertEqual(phone.enclave.prompts.value, ["touch made"])
         try await confirm.untilItSays("Approved")
-        try await until("it is history") { phone.app.history.map(\.status.text) == ["Approved"] }
+        try await until("it is history") {
+            phone.app.history.map(\.entry.status.text) == ["Approved"]
+        }
         XCTAssertEqual(phone.app.cards, [])
     }
 
@@ -77,7 +79,9 @@ final class ApprovalTests: AppTest, @unchecked Sendable {
     func testAnExpiredRequestSaysSo() async throws {
         let (host, phone) = try await paired(config: "[policy]\ntimeout = \"5s\"")
         try await host.ask("late").expect(status: 77)
-        try await until("it is history") { phone.app.history.map(\.status.text) == ["Expired"] }
+        try await until("it is history") {
+            phone.app.history.map(\.entry.status.text) == ["Expired"]
+        }
     }
 
     @MainActor

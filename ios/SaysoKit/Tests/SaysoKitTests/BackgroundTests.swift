@@ -79,36 +79,31 @@ final class BackgroundTests: AppTest, @unchecked Sendable {
     }
 
     @MainActor
-    func testMessagesGoToAndFromAChannelSession() async throws {
+    func testAFinishedSessionRingsOnceInAnAppThatAWakeUpHasJustStarted() async throws {
         let (host, phone) = try await paired()
-        let agent = try host.start("mcp", "--channel")
-        let hello: [String: Any] = [
-            "protocolVersion": "2025-06-18", "capabilities": [String: String](),
-            "clientInfo": ["name": "claude-code", "version": "1"],
-        ]
-        try agent.say(["jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello])
-        _ = try await agent.line(with: "serverInfo")
-        try agent.say(["jsonrpc": "2.0", "method": "notifications/initialized"])
+        phone.app.device.stop()
+        try await host.sayso("away")
+        let stop = ["session_title": "fix-login", "last_assistant_message": "All 212 pass."]
+        try await host.event("Stop", stop).expect(status: 0)
 
-        phone.app.open(try await eventually("a session is live") { phone.app.sessions.first })
-        guard case .conversation(let chat) = phone.app.sheet else { return XCTFail("no sheet") }
-        chat.draft = "how far are you?"
-        chat.send()
-        XCTAssertEqual(chat.draft, "")
-        _ = try await agent.line(with: "how far are you?")
-
-        phone.app.wentToBack()
-        let reply: [String: Any] = ["name": "reply", "arguments": ["text": "nearly done"]]
-        try agent.say(["jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": reply])
-        try await until("it rings") { phone.screen.banners.map(\.body) == ["nearly done"] }
-        XCTAssertEqual(phone.app.unreadMessages, 1)
+        try phone.launch()
+        phone.app.open(link: "sayso://request")
+        let banner = try await eventually("it rings") { phone.screen.banners.first }
+        XCTAssertEqual(
+            [banner.title, banner.body, banner.discreetTitle],
+            ["fix-login has finished", "In shop\nAll 212 pass.", "A host sent a notice"])
+        XCTAssertEqual(phone.app.latestNotice?.title, banner.title)
         phone.app.cameToFront()
-        try await until("it is read") { phone.app.unreadMessages == 0 }
-        XCTAssertEqual(chat.messages.map(\.isMine), [true, false])
+        XCTAssertEqual(phone.screen.banners, [banner])
 
-        agent.end()
-        try await until("the session has gone") { !chat.session.live }
-        chat.draft = "hello?"
-        XCTAssertFalse(chat.canSend)
+        phone.screen.remove([banner.subject])
+        try phone.launch(withWindow: false)
+        try await until("the link is back") { !phone.app.sessions.isEmpty }
+        XCTAssertEqual(phone.screen.banners, [])
+
+        try await host.event("Stop", stop).expect(status: 0)
+        try await until("the next one rings") { phone.screen.banners.count == 1 }
+        phone.app.markNoticesRead()
+        try await until("it goes once it is read") { phone.screen.banners.isEmpty }
     }
 }

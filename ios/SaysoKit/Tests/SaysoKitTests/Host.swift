@@ -136,11 +136,16 @@ final class Host {
 
     /// Raises Claude Code's permission prompt for a call.
     func hook(_ tool: String, _ input: [String: Any]) throws -> Run {
-        let run = try start("hook", "claude")
-        try run.say([
-            "hook_event_name": "PermissionRequest", "session_id": "s1", "cwd": "/srv/shop",
-            "tool_name": tool, "tool_input": input,
-        ])
+        try event("PermissionRequest", ["tool_name": tool, "tool_input": input])
+    }
+
+    /// Pipes an event to an agent's hook.
+    func event(
+        _ name: String, _ fields: [String: Any], agent: String = "claude", session: String = "s1"
+    ) throws -> Run {
+        let run = try start("hook", agent)
+        let common = ["hook_event_name": name, "session_id": session, "cwd": "/srv/shop"]
+        try run.say(fields.merging(common) { own, _ in own })
         try run.endInput()
         return run
     }

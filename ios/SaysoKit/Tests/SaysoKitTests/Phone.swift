@@ -87,7 +87,9 @@ final class LockScreen: BannerCenter {
         banners.removeAll { subjects.contains($0.subject) }
     }
 
-    func removeAll() { banners = [] }
+    func removeAll(except kept: [Banner.Subject]) {
+        banners.removeAll { !kept.contains($0.subject) }
+    }
 }
 
 /// The app's models on the real library, driven as the screens drive them.
@@ -132,6 +134,9 @@ final class Phone {
         try await until("the link is up") {
             app.hosts.contains { $0.id == paired.id && $0.connection.isUp }
         }
+        try await until("the host announces the phone") { app.latestNotice != nil }
+        app.markNoticesRead()
+        try await until("that has been read") { app.latestNotice == nil }
     }
 
     func card(_ text: String) async throws -> CardView {
@@ -163,6 +168,17 @@ final class Phone {
         for row in [0] + confirm.rowRange { confirm.saw(.whole, ofRow: row) }
         try await until("every row counts") { confirm.status.canApprove }
         return confirm
+    }
+
+    func session(_ text: String) async throws -> SessionModel {
+        let line = try await eventually("a session shows \(text)") {
+            app.sessions.first { "\($0.name) \($0.headline ?? "")".contains(text) }
+        }
+        app.open(line)
+        guard case .session(let session) = app.sheet else {
+            throw Failure(description: "the session did not open")
+        }
+        return session
     }
 
     func close() throws {

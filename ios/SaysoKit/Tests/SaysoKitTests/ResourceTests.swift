@@ -45,7 +45,7 @@ final class ResourceTests: XCTestCase {
     }
 
     func testAnAgentsTextStaysTextInAPhrase() {
-        XCTAssertEqual(Phrase.agentOnHost("%@ %n **x**", "büro"), "%@ %n **x** on büro")
+        XCTAssertEqual(Phrase.awayFrom("%@ %n **x** büro"), "Away from %@ %n **x** büro")
     }
 
     func testAFileThatCannotBeReadIsNotTakenForAMissingOne() throws {

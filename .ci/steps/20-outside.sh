@@ -3,7 +3,7 @@
 set -euo pipefail
 source .ci/lib.sh
 
-need_apt bubblewrap haproxy iproute2 pebble socat systemd zbar-tools
+need_apt bubblewrap haproxy iproute2 pebble socat sudo systemd zbar-tools
 
 need_agents
 need_other_agents

@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{Uid, User};
 use sayso_policy::{Context, Policy, config::PolicyConfig};
 
+use crate::config::system::{self, System};
 use crate::config::{self, Home, ProjectConfig, files};
 use crate::{agents, facts};
 
 pub fn load(home: &Home, config: &PolicyConfig) -> Policy {
     let own = [home.config_dir.clone(), home.state_dir.clone(), home.config_file()];
+    let user = System::current().map_or(Uid::effective(), |system| Uid::from_raw(system.user.uid));
     let context = Context {
         home: std::env::home_dir(),
-        account_home: User::from_uid(Uid::effective()).ok().flatten().map(|user| user.dir),
+        account_home: User::from_uid(user).ok().flatten().map(|user| user.dir),
         own: own.into_iter().chain(crate::control::this_program()).collect(),
         agents: agents::with_hooks().map(|agent| &agent.profile).collect(),
         parse_project: |file, text| {
@@ -27,7 +29,8 @@ pub fn load(home: &Home, config: &PolicyConfig) -> Policy {
 /// For the folders that one config's rules name. From the first that hangs, they are left to the
 /// callers, so that the daemon is held up only once.
 pub fn resolver() -> impl Fn(&Path) -> Option<PathBuf> {
-    let has_hung = Cell::new(false);
+    // The protected side cannot see the user's folders.
+    let has_hung = Cell::new(system::is_protected());
     move |path| {
         if has_hung.get() {
             return None;

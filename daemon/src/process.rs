@@ -63,8 +63,12 @@ fn parent(pid: i32) -> Option<i32> {
 /// Of its program, which for a script is the interpreter.
 fn name(pid: i32) -> Option<String> {
     let program = match HAS_PROC {
-        // The program of a process that forbids tracing cannot be seen.
-        true => fs::read_link(format!("/proc/{pid}/exe")).unwrap_or("unknown".into()),
+        // Of another account's process, only the name can be seen.
+        true => fs::read_link(format!("/proc/{pid}/exe"))
+            .or_else(|_| {
+                fs::read_to_string(format!("/proc/{pid}/comm")).map(|it| it.trim_end().into())
+            })
+            .ok()?,
         false => Path::new(&ps(&["-o", "comm=", "-p", &pid.to_string()])).to_owned(),
     };
     let name = program.file_name()?.to_string_lossy();

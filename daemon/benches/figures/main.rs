@@ -13,6 +13,8 @@ mod sessions;
 #[path = "../../tests/it/support/mod.rs"]
 #[allow(dead_code, unused_imports)]
 mod support;
+#[cfg(target_os = "linux")]
+mod system;
 
 const GROUPS: &[(&str, fn())] = &[
     ("hook", hook::run),
@@ -20,6 +22,8 @@ const GROUPS: &[(&str, fn())] = &[
     ("memory", daemon::memory_figures),
     ("daemon", daemon::run),
     ("sessions", sessions::run),
+    #[cfg(target_os = "linux")]
+    ("system", system::run),
     ("gateway", gateway::run),
     ("pty", pty::run),
     ("rendezvous", rendezvous::run),

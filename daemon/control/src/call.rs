@@ -60,6 +60,10 @@ pub struct Call {
     /// The gate has asked about it, so that only a person can answer.
     #[serde(default)]
     pub asked: Option<Asked>,
+    /// It is for a server on the protected side of system mode, so nothing that the agent has said
+    /// may help it. The daemon sets this, and it is never on a socket.
+    #[serde(skip)]
+    pub is_protected: bool,
 }
 
 impl Call {
@@ -90,6 +94,7 @@ impl Call {
             timeout: None,
             key: None,
             asked: None,
+            is_protected: false,
         }
     }
 

@@ -17,6 +17,9 @@ pub struct Origin {
     pub branch: Option<String>,
     /// Its stop hook can hand the agent a next instruction.
     pub takes_instructions: bool,
+    /// It may give a session a new id in the middle of a turn, and not say so.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub changes_ids: bool,
     /// The daemon fills this in, from the hook's ancestors. It is never on a socket.
     #[serde(skip)]
     pub process: Option<AgentProcess>,

@@ -81,6 +81,9 @@ pub struct Status {
     pub pauses: Vec<PauseStatus>,
     #[serde(default)]
     pub away: bool,
+    /// The config has some.
+    #[serde(default)]
+    pub has_harnesses: bool,
     pub devices: Vec<DeviceStatus>,
     /// For each agent whose gate has called since the daemon started, how long ago it last did.
     #[serde(default)]

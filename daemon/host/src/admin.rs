@@ -1,6 +1,6 @@
 //! What the host does for each request on the administrator's socket.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
 use sayso_control::admin::{Answered, Error, MAX_PAUSE, Paused, Reply, Request, Revoked};
@@ -20,10 +20,10 @@ const KEPT_EVENTS: usize = 500;
 #[derive(Default)]
 pub(crate) struct Admins {
     /// The clients that follow the queue.
-    pub watchers: Vec<ClientId>,
-    pub session_watchers: Vec<ClientId>,
+    pub watchers: BTreeSet<ClientId>,
+    pub session_watchers: BTreeSet<ClientId>,
     /// Those that follow the events.
-    followers: Vec<ClientId>,
+    followers: BTreeSet<ClientId>,
     events: VecDeque<Value>,
     /// The answers that are being written down, each with the client that gave it.
     answers: HashMap<RequestId, (ClientId, Answered)>,
@@ -32,9 +32,9 @@ pub(crate) struct Admins {
 impl Admins {
     /// Whether it was a watcher.
     pub fn forget(&mut self, client: ClientId) -> bool {
-        self.session_watchers.retain(|watcher| *watcher != client);
-        self.followers.retain(|follower| *follower != client);
-        self.watchers.extract_if(.., |watcher| *watcher == client).count() > 0
+        self.session_watchers.remove(&client);
+        self.followers.remove(&client);
+        self.watchers.remove(&client)
     }
 
     pub fn tell_watchers(&self, out: &mut Outbox, reply: impl Fn() -> Reply) {
@@ -86,7 +86,7 @@ impl Host {
             Request::Watch => {
                 self.send_status(client);
                 self.list_pending(client);
-                self.admins.watchers.push(client);
+                self.admins.watchers.insert(client);
                 self.on_change();
             }
             Request::Answer { id, digest, verdict } => self.answer(client, id, digest, verdict)?,
@@ -95,7 +95,7 @@ impl Host {
                     self.out.reply(client, Reply::Event(event.clone()));
                 }
                 self.out.reply(client, Reply::Synced);
-                self.admins.followers.push(client);
+                self.admins.followers.insert(client);
             }
             Request::Status if self.problems.contains_key(&Problem::AuditLog) => {
                 self.begin([Write::Retry], Change::Status(client));

@@ -127,6 +127,7 @@ impl<'a> Input<'a> {
             agent: agent.name.into(),
             name: self.session_name.clone().map(|it| it.0),
             takes_instructions: agent.instruct.is_some(),
+            changes_ids: agent.changes_ids,
             ..Origin::default()
         }
     }

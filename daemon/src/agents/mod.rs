@@ -15,6 +15,7 @@ mod input;
 mod installed;
 mod json;
 mod kimi;
+pub mod locks;
 mod opencode;
 mod pi;
 mod plugin;
@@ -91,6 +92,8 @@ pub struct Agent {
     pub explain: Option<fn(&str) -> String>,
     /// What its stop hook prints to hand it a next instruction as the person's own, if it can.
     instruct: Option<fn(&str) -> String>,
+    /// See [`sayso_control::Origin::changes_ids`].
+    changes_ids: bool,
     /// How long it gives a hook that has no `timeout`, in seconds.
     default_timeout: u64,
     /// The most that it gives one, whatever the `timeout`.
@@ -152,6 +155,7 @@ impl Agent {
         answer: claude::answer,
         explain: None,
         instruct: None,
+        changes_ids: false,
         default_timeout: 60,
         longest_timeout: DAY,
         installer: None,

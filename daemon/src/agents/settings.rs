@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::Agent;
+use crate::config::system::{self, System};
 use crate::config::{Home, files};
 
 /// What the hooks run.
@@ -16,7 +17,14 @@ pub struct Target {
 
 impl Target {
     pub fn current() -> anyhow::Result<Self> {
+        if system::is_on() {
+            return Ok(Self::of_system());
+        }
         Ok(Self { program: crate::control::installed_program()?, home: Home::chosen()? })
+    }
+
+    pub fn of_system() -> Self {
+        Self { program: system::PROGRAM.into(), home: System::protected_home() }
     }
 }
 
@@ -46,7 +54,7 @@ pub(super) trait Installer: Sync {
 }
 
 pub struct Settings {
-    pub(super) agent: &'static Agent,
+    pub agent: &'static Agent,
     installer: &'static dyn Installer,
     pub path: PathBuf,
     /// Empty if there is no file.
@@ -58,13 +66,22 @@ pub struct Settings {
 impl Settings {
     pub fn read(agent: &'static Agent) -> anyhow::Result<Self> {
         let path = std::path::absolute((agent.settings_file)())?;
-        let installer = agent.installer.with_context(|| format!("{} has no setup", agent.title))?;
         let text = files::read_text(&path)?.filter(|text| !text.trim().is_empty());
         let marked = std::fs::read(&path).is_ok_and(|it| it.starts_with("\u{feff}".as_bytes()));
-        Ok(Self { agent, installer, path, text: text.unwrap_or_default(), marked })
+        Ok(Self { text: text.unwrap_or_default(), marked, ..Self::blank(agent, path)? })
     }
 
+    pub(super) fn blank(agent: &'static Agent, path: PathBuf) -> anyhow::Result<Self> {
+        let installer = agent.installer.with_context(|| format!("{} has no setup", agent.title))?;
+        Ok(Self { agent, installer, path, text: String::new(), marked: false })
+    }
+
+    /// A [lock](super::locks) counts as installed.
     pub fn state(&self, target: &Target) -> anyhow::Result<State> {
+        if super::locks::holds(self.agent) { Ok(State::Installed) } else { self.own_state(target) }
+    }
+
+    pub fn own_state(&self, target: &Target) -> anyhow::Result<State> {
         self.installer.state(self, target)
     }
 

@@ -9,8 +9,9 @@ use serde_json::value::RawValue;
 
 use super::mcp::{block_on, configured, warn_of};
 use super::{NOT_APPROVED, Usage, output};
-use crate::config::Home;
-use crate::mcp::{self, Options, Role};
+use crate::config::{Home, system};
+use crate::mcp::pipe::{self, Opening};
+use crate::mcp::{self, Options, Role, Surroundings};
 
 /// Call a tool of a configured MCP server, under the same policy as an agent
 #[derive(clap::Args)]
@@ -38,17 +39,23 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Usage("--args must be a JSON object, such as '{\"path\": \"a\"}'".into()).into()
         );
     }
-    let home = Home::from_env()?;
-    let Some(server) = configured(&home)?.into_iter().find(|(name, _)| name.as_str() == alias)
-    else {
-        let file = home.config_file();
-        return Err(Usage(format!("{} has no [servers.{alias}]", file.display())).into());
-    };
-    let servers = BTreeMap::from([server]);
-    warn_of(&servers);
-    let options = Options { home, servers, role: Role::OneCall, client_timeout: None };
+    let (home, role, surroundings) = (Home::from_env()?, Role::OneCall, Surroundings::here());
     let report = |message: &str| eprintln!("sayso: {}", visible(message));
-    let called = block_on(mcp::call(options, tool, &args.args, report))?;
+    let called = if system::is_on() {
+        let opening =
+            Opening { role, only: Some(alias.into()), client_timeout: None, surroundings };
+        mcp::call_through(pipe::open(&home, &opening)?, tool, &args.args, report)?
+    } else {
+        let Some(server) = configured(&home)?.into_iter().find(|(name, _)| name.as_str() == alias)
+        else {
+            let file = home.config_file();
+            return Err(Usage(format!("{} has no [servers.{alias}]", file.display())).into());
+        };
+        let (servers, secrets) = (BTreeMap::from([server]), Vec::new());
+        warn_of(&servers);
+        let options = Options { home, servers, role, client_timeout: None, surroundings, secrets };
+        block_on(mcp::call(options, tool, &args.args, report))?
+    };
 
     if args.json {
         output::json(&RawValue::from_string(called.json)?)?;

@@ -53,7 +53,7 @@ fn report(agent: &Agent, failure: Failure) -> u8 {
         "Mend that file, and check it with `sayso config check`.".into()
     } else if error.is::<ArgsError>() {
         "Make the call again with other arguments.".into()
-    } else if !agent.has_setup() {
+    } else if crate::config::system::is_on() || !agent.has_setup() {
         "Run `sayso doctor` in a terminal.".into()
     } else {
         format!(

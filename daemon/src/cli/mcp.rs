@@ -1,9 +1,11 @@
 //! `sayso mcp`
 
 use std::collections::BTreeMap;
+use std::os::{fd::AsFd, unix::net::UnixStream};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use anyhow::ensure;
 use sayso_proto::preview::{visible, visible_lines};
 
 use super::{Usage, home::HomeArgs};
@@ -12,8 +14,9 @@ use crate::config::servers::{
     Alias, DEFAULT_STARTUP_TIMEOUT, DEFAULT_TIMEOUT, LONGEST_TIMEOUT, Program, ServerConfig,
     Transport,
 };
-use crate::config::{CheckedTable, Home, Loaded};
-use crate::mcp::{self, Options, Role};
+use crate::config::{CheckedTable, Home, Loaded, system};
+use crate::mcp::pipe::{self, Opening};
+use crate::mcp::{self, Options, Role, Surroundings};
 
 /// Serve MCP on stdin and stdout, with the tools of other servers behind consent
 #[derive(clap::Args)]
@@ -50,6 +53,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // An agent can strip its servers' environment, and its hooks still say which home is meant.
     let named = args.home.named()?.or_else(agents::settings::home_of_hooks);
     let home = named.map_or_else(Home::from_env, Home::as_recorded)?;
+    let role = if args.channel { Role::Channel } else { Role::Gateway };
+    let (client_timeout, surroundings) = (args.client_timeout, Surroundings::here());
     let servers = match (args.alias, args.command.split_first()) {
         (Some(alias), Some((command, rest))) => {
             let program =
@@ -65,15 +70,48 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             server.check().map_err(Usage)?;
             BTreeMap::from([(alias, server)])
         }
+        _ if system::is_on() => {
+            let opening = Opening { role, only: None, client_timeout, surroundings };
+            return pipe::carry(pipe::open(&home, &opening)?).map(|()| ExitCode::SUCCESS);
+        }
         _ => {
             let servers = configured(&home)?;
             warn_of(&servers);
             servers
         }
     };
-    let role = if args.channel { Role::Channel } else { Role::Gateway };
-    block_on(mcp::serve(Options { home, servers, role, client_timeout: args.client_timeout }))?;
+    block_on(mcp::serve(Options {
+        home,
+        servers,
+        role,
+        client_timeout,
+        surroundings,
+        secrets: Vec::new(),
+    }))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The far end of the pipe, on stdin and stdout.
+pub fn serve_pipe() -> anyhow::Result<()> {
+    ensure!(system::is_protected(), "only the daemon starts this");
+    let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    let (home, opening) = (Home::from_env()?, pipe::read_line(&socket)?);
+    let Opening { role, only, client_timeout, surroundings } = opening;
+    let Ok(Loaded { config, .. }) = Loaded::read(&home) else {
+        return Ok(pipe::answer(
+            &socket,
+            Err("the config is broken: see `sudo sayso config check`".into()),
+        )?);
+    };
+    let secrets = config.server_secrets().into_iter().map(|it| it.value).collect();
+    let mut servers = config.servers;
+    servers.retain(|alias, _| only.as_deref().is_none_or(|only| only == alias.as_str()));
+    if let Some(alias) = only.filter(|_| servers.is_empty()) {
+        let why = format!("{} has no [servers.{alias}]", home.config_file().display());
+        return Ok(pipe::answer(&socket, Err(why))?);
+    }
+    pipe::answer(&socket, Ok(()))?;
+    block_on(mcp::serve(Options { home, servers, role, client_timeout, surroundings, secrets }))
 }
 
 pub fn configured(home: &Home) -> anyhow::Result<BTreeMap<Alias, ServerConfig>> {

@@ -1,5 +1,6 @@
 //! The command line: one module a command, each with its `Args` and a `run`.
 
+mod access;
 mod activity;
 mod approve;
 mod ask;
@@ -18,6 +19,7 @@ mod events;
 mod filter;
 mod grants;
 mod harness;
+mod help;
 mod home;
 mod hook;
 mod mcp;
@@ -41,6 +43,7 @@ mod sessions;
 mod setup;
 pub mod setup_web;
 mod source;
+mod system;
 mod tailscale;
 mod up;
 mod web;
@@ -48,7 +51,7 @@ mod web_hops;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use sayso_proto::preview::visible_lines;
 
 use crate::config::ConfigError;
@@ -98,6 +101,8 @@ enum Cli {
     Prepare(prepare::Command),
     #[command(subcommand)]
     Service(service::Command),
+    #[command(subcommand)]
+    System(system::Command),
     Mcp(mcp::Args),
     Call(call::Args),
     Rendezvous(rendezvous::Args),
@@ -117,7 +122,9 @@ pub fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|command| command == "hook") {
         return hook::run(hook::Args::parse_from(std::env::args_os().skip(1)));
     }
-    run(Cli::parse()).unwrap_or_else(|error| {
+    let matches = help::grouped(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    access::admit(&matches).and_then(|()| run(cli)).unwrap_or_else(|error| {
         // Whoever closed the pipe has read all that they want.
         let closed = error.downcast_ref::<output::Closed>().is_some();
         if !closed {
@@ -159,6 +166,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Cli::Harness(command) => harness::run(command),
         Cli::Prepare(command) => prepare::run(command),
         Cli::Service(command) => service::run(command),
+        Cli::System(command) => system::run(command),
         Cli::Mcp(args) => mcp::run(args),
         Cli::Call(args) => call::run(args),
         Cli::Rendezvous(args) => rendezvous::run(args),

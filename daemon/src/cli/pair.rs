@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::{output, qr::Qr};
 use crate::config::Home;
+use crate::config::system;
 use crate::control::{Client, unexpected};
 use crate::devices::link::is_carrier_nat;
 use crate::devices::registry;
@@ -35,6 +36,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut client = Client::start(&home)?;
     let command = if args.web { Request::PairBrowser { or_app: false } } else { Request::Pair };
     let invitation = open(&mut client, &command)?;
+    anyhow::ensure!(
+        !(system::is_on() && invitation.page.as_ref().is_some_and(|page| page.url.is_local())),
+        "a browser on this machine is within an agent's reach, so system mode pairs none: run `sudo sayso setup web`, and pair a phone"
+    );
     pair(&home, client, &invitation, args.json).map(|_| ExitCode::SUCCESS)
 }
 

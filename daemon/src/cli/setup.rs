@@ -262,6 +262,14 @@ fn remove_channel(dry_run: bool) -> anyhow::Result<()> {
 }
 
 fn hooks(agent: &'static Agent, Options { undo, dry_run }: Options) -> anyhow::Result<()> {
+    if agents::locks::holds(agent) {
+        anyhow::ensure!(
+            !undo,
+            "{}'s hooks are locked: only `sudo sayso system uninstall` removes them",
+            agent.title
+        );
+        return output::line(format_args!("{}'s hooks are locked by system mode.", agent.title));
+    }
     let (settings, target) = (Settings::read(agent)?, Target::current()?);
     if !undo && !dry_run {
         target.home.record()?;
@@ -301,6 +309,9 @@ fn hooks(agent: &'static Agent, Options { undo, dry_run }: Options) -> anyhow::R
 }
 
 fn warn_of_home() -> anyhow::Result<()> {
+    if crate::config::system::is_on() {
+        return Ok(());
+    }
     let home = Home::chosen()?;
     if let Err(error) = Loaded::read(&home) {
         let error = visible(&error.0);

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 
 use anyhow::Context;
 
-use crate::config::Home;
+use crate::config::{Home, system};
 use crate::control::{Client, socket, socket::Socket};
 use crate::server::Stopped;
 
@@ -19,6 +19,7 @@ impl Source {
         if let Some(client) = Client::if_running(home) {
             return Ok(Self::Daemon(client));
         }
+        anyhow::ensure!(!system::is_on(), system::NOT_RUNNING);
         let stopped = Stopped::read(home).context("the daemon cannot start")?;
         match socket::connect(home, Socket::Agent) {
             Err(error) if !NOBODY_THERE.contains(&error.kind()) => Err(error)

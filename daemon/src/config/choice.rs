@@ -3,6 +3,7 @@
 //! An agent's environment is not the person's: it can lack a variable, or have another `HOME`. So
 //! the commands that a person sets sayso up with record their choice in `home.json`, and every other
 //! command follows that record. Where the state is not in its usual folder, a copy there leads to it.
+//! In system mode there is no choice.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -13,7 +14,7 @@ use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
 use super::files::Stored;
-use super::{Home, expand_home};
+use super::{Home, expand_home, system::System};
 
 const FILE: &str = "home.json";
 
@@ -60,6 +61,9 @@ impl Record {
 impl Home {
     /// The home that the environment names, with the folders that were chosen for it.
     pub fn from_env() -> anyhow::Result<Self> {
+        if let Some(system) = System::read()? {
+            return Ok(system.home());
+        }
         let mut home = Self::by_variables()?;
         if variable("SAYSO_HOME").is_none() && !is_in_use(&home.state_dir)? {
             let usual = usual_state_dir();
@@ -71,6 +75,9 @@ impl Home {
 
     /// With the config folder that was chosen for this state folder.
     pub fn as_recorded(mut self) -> anyhow::Result<Self> {
+        if let Some(system) = System::read()? {
+            return Ok(system.home());
+        }
         if let Some(Record { config_dir, state_dir: None, .. }) = Record::of(&self.state_dir)? {
             self.config_dir = config_dir.unwrap_or_else(|| self.state_dir.clone());
         }
@@ -79,6 +86,9 @@ impl Home {
 
     /// The home of a person who sets sayso up: a variable that is set goes before the record.
     pub fn chosen() -> anyhow::Result<Self> {
+        if let Some(system) = System::read()? {
+            return Ok(system.home());
+        }
         let own = Self::by_variables()?;
         let mut home = match variable("XDG_STATE_HOME") {
             Some(_) => own.clone().as_recorded()?,
@@ -109,6 +119,9 @@ impl Home {
 
     /// Makes this home, with this process's environment, the one that later callers get.
     pub fn record(&self) -> anyhow::Result<()> {
+        if System::read()?.is_some() {
+            return Ok(());
+        }
         let names = BASIC.split_whitespace().chain(CHOSEN.split_whitespace());
         let env = names.filter_map(|name| Some((name.into(), std::env::var(name).ok()?))).collect();
         let config_dir = (self.config_dir != self.state_dir).then(|| self.config_dir.clone());
@@ -126,12 +139,16 @@ impl Home {
         Ok(())
     }
 
+    pub fn recorded_env(&self) -> anyhow::Result<BTreeMap<String, String>> {
+        Ok(Record::of(&self.state_dir)?.unwrap_or_default().env)
+    }
+
     /// The whole environment of a daemon that is started in passing. It has none of the caller's
     /// secrets, which its harnesses would inherit.
     pub fn daemon_env(&self) -> anyhow::Result<BTreeMap<OsString, OsString>> {
         let names = BASIC.split_whitespace().chain(DESKTOP.split_whitespace());
         let callers = names.filter_map(|name| Some((name.into(), variable(name)?)));
-        let recorded = Record::of(&self.state_dir)?.unwrap_or_default().env.into_iter();
+        let recorded = self.recorded_env()?.into_iter();
         Ok(callers.chain(recorded.map(|(name, value)| (name.into(), value.into()))).collect())
     }
 }

@@ -121,6 +121,10 @@ pub trait Stored: Serialize + DeserializeOwned {
     }
 
     fn save(&self, path: &Path) -> anyhow::Result<()> {
+        write_atomic(path, self.encode()?.as_bytes())
+    }
+
+    fn encode(&self) -> anyhow::Result<String> {
         #[derive(Serialize)]
         struct Versioned<'a, T> {
             version: u32,
@@ -128,7 +132,7 @@ pub trait Stored: Serialize + DeserializeOwned {
             body: &'a T,
         }
         let text = serde_json::to_string_pretty(&Versioned { version: Self::VERSION, body: self })?;
-        write_atomic(path, format!("{text}\n").as_bytes())
+        Ok(text + "\n")
     }
 }
 

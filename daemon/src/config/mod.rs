@@ -10,8 +10,10 @@ mod home;
 pub mod link;
 pub mod push;
 pub mod rules;
+pub mod secrets;
 pub mod servers;
 mod sources;
+pub mod system;
 #[cfg(test)]
 mod tests;
 mod variables;

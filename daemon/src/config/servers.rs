@@ -68,6 +68,15 @@ pub struct ServerConfig {
 }
 
 impl ServerConfig {
+    /// Whether it wants a `${NAME}` that has no default.
+    pub fn has_references(&self) -> bool {
+        let values: Vec<_> = match &self.transport {
+            Transport::Stdio(program) => program.env.values().map(String::as_str).collect(),
+            Transport::Http(endpoint) => endpoint.headers.values().map(text_of).collect(),
+        };
+        values.into_iter().flat_map(references).any(|it| it.value(|_| None).is_none())
+    }
+
     /// Each `${NAME}` that would reach the server as text, were it started by this process. No
     /// value is named, since it may be a secret.
     pub fn warnings(&self, alias: &Alias) -> Vec<String> {

@@ -9,7 +9,8 @@ use sayso_control::time::Instant;
 
 use super::hold::{Agent, POLL_INTERVAL};
 use super::{AgentClient, clock, unexpected};
-use crate::{config::Home, facts};
+use crate::config::{Home, system};
+use crate::facts;
 
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -48,7 +49,7 @@ pub fn await_instruction(
     while clock::mono() < deadline && !agent.is_gone() {
         let Some(open) = &mut client else {
             thread::sleep(RECONNECT_INTERVAL);
-            client = match was_stopped {
+            client = match was_stopped || system::is_on() {
                 true => AgentClient::if_running(home),
                 false => Some(AgentClient::connect(home)?),
             };

@@ -11,31 +11,69 @@ use anyhow::Context;
 use rustix::process::{Pid, test_kill_process};
 
 use crate::config::Home;
+use crate::config::system::{self, System};
 
 /// What fits in a socket address on both Linux and macOS.
 const LONGEST_PATH: usize = 100;
 const DAEMON_LOCK: &str = "daemon.lock";
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Socket {
     Agent,
     Admin,
     Supervisor,
+    /// This and the next are of system mode alone.
+    Gateway,
+    Launcher,
 }
 
 impl Socket {
     pub fn path(self, home: &Home) -> PathBuf {
-        home.state(match self {
+        let name = match self {
             // It has the name of the first release's only socket, which older gateways look for.
             Self::Agent => "control.sock",
             Self::Admin => "admin.sock",
             Self::Supervisor => "supervisor.sock",
-        })
+            Self::Gateway => "mcp.sock",
+            Self::Launcher => "launcher.sock",
+        };
+        if self.is_shared() { Path::new(system::RUN_DIR).join(name) } else { home.state(name) }
+    }
+
+    /// Its two ends are of different accounts, and each checks the other's.
+    fn is_shared(self) -> bool {
+        system::is_on() && self != Self::Supervisor
     }
 }
 
 pub fn connect(home: &Home, socket: Socket) -> io::Result<UnixStream> {
-    by_short_path(home, socket, |path| UnixStream::connect(path))
+    let stream = by_short_path(home, socket, |path| UnixStream::connect(path))?;
+    if let Some(system) = System::current().filter(|_| socket.is_shared()) {
+        // Root opens the launcher's, before it hands that over.
+        let owner = if socket == Socket::Launcher { 0 } else { system.daemon.uid };
+        if peer_uid(&stream)? != owner {
+            let path = socket.path(home);
+            return Err(io::Error::other(format!("{} is not sayso's own", path.display())));
+        }
+    }
+    Ok(stream)
+}
+
+#[cfg(target_os = "linux")]
+pub fn peer_uid(stream: &UnixStream) -> io::Result<u32> {
+    Ok(rustix::net::sockopt::socket_peercred(stream)?.uid.as_raw())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn peer_uid(_: &UnixStream) -> io::Result<u32> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Keeps a daemon from starting in this home, for as long as it is held.
+pub fn take_lock(home: &Home) -> anyhow::Result<File> {
+    let lock = open_lock(home, DAEMON_LOCK)?;
+    lock.try_lock().context("an agent has started the daemon again: stop the agents first")?;
+    Ok(lock)
 }
 
 /// The daemon's ends. The lock is held for as long as this lives.
@@ -65,14 +103,15 @@ pub fn listen(home: &Home, socket: Socket) -> anyhow::Result<UnixListener> {
     let bind = || {
         let _ = fs::remove_file(&path);
         let listener = by_short_path(home, socket, |path| UnixListener::bind(path))?;
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o600))?;
+        let mode = if socket.is_shared() { 0o666 } else { 0o600 };
+        fs::set_permissions(&path, fs::Permissions::from_mode(mode))?;
         io::Result::Ok(listener)
     };
     bind().with_context(|| format!("cannot listen on {}", path.display()))
 }
 
 pub fn unbind(home: &Home) {
-    for socket in [Socket::Agent, Socket::Admin] {
+    for socket in [Socket::Agent, Socket::Admin, Socket::Gateway] {
         let _ = fs::remove_file(socket.path(home));
     }
 }
@@ -81,7 +120,7 @@ pub fn inode(home: &Home, socket: Socket) -> Option<u64> {
     Some(fs::metadata(socket.path(home)).ok()?.ino())
 }
 
-pub(super) fn open_lock(home: &Home, name: &str) -> anyhow::Result<File> {
+pub fn open_lock(home: &Home, name: &str) -> anyhow::Result<File> {
     home.create()?;
     let path = home.state(name);
     let file = File::options().create(true).append(true).mode(0o600).open(&path);

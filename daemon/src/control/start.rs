@@ -7,7 +7,7 @@ use std::{thread, time::Duration};
 use anyhow::{Context, anyhow};
 
 use super::socket;
-use crate::config::{ConfigError, Home, files};
+use crate::config::{ConfigError, Home, files, system};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -24,8 +24,10 @@ pub fn connect_or_start<T: Send + 'static>(
     env: Env,
     connect: fn(&Home) -> io::Result<T>,
 ) -> anyhow::Result<T> {
-    if let Ok(stream) = connect(home) {
-        return Ok(stream);
+    match connect(home) {
+        Ok(stream) => return Ok(stream),
+        Err(error) if system::is_on() => return Err(error).context(system::NOT_RUNNING),
+        Err(_) => {}
     }
     // A start that hangs must not hang a hook past its agent's timeout.
     let starting = home.clone();

@@ -13,7 +13,7 @@ use std::{fs, sync::mpsc, thread, time::Duration};
 
 use sayso_control::{Call, Fact, Facts, ProjectFile, Query};
 
-use crate::config::{PROJECT_FILE, ProjectConfig, SETTLE_TIME, files};
+use crate::config::{PROJECT_FILE, ProjectConfig, SETTLE_TIME, files, system};
 
 /// How many folder entries one search reads.
 const MAX_ENTRIES: usize = 20_000;
@@ -23,6 +23,10 @@ pub const UNASKED_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_UNASKED: usize = 256 << 10;
 
 pub fn find_all(queries: Vec<Query>) -> Facts {
+    // A path that an agent has named could lead to sayso's keys.
+    if system::is_protected() {
+        return Facts(queries.into_iter().map(|query| (query.clone(), unknown(&query))).collect());
+    }
     let (mut facts, mut looks) = (Facts::default(), Vec::new());
     for query in queries {
         facts.0.insert(query.clone(), find(&query));
@@ -50,6 +54,18 @@ pub fn within<T: Send + 'static>(
     receiver.recv_timeout(timeout).ok()
 }
 
+fn unknown(query: &Query) -> Fact {
+    match query {
+        Query::ProjectFiles(_) => Fact::ProjectFiles(Vec::new()),
+        Query::IsFresh(_) => Fact::IsFresh(false),
+        Query::Resolve(_) => Fact::Resolve(None),
+        Query::Search { .. } => Fact::Search(None),
+        Query::Checkout(_) => Fact::Checkout(None),
+        Query::Look(_) => Fact::Look(None),
+        Query::Session(_) => Fact::Session(Default::default()),
+    }
+}
+
 fn find(query: &Query) -> Fact {
     let text = |path: &Path| path.to_string_lossy().into_owned();
     match query {
@@ -64,10 +80,8 @@ fn find(query: &Query) -> Fact {
         Query::Checkout(folder) => {
             Fact::Checkout(checkout(folder.as_ref()).map(|(top, git)| (text(&top), text(&git))))
         }
-        // Until it has been made in time.
-        Query::Look(_) => Fact::Look(None),
-        // With no daemon to ask, there is no session.
-        Query::Session(_) => Fact::Session(Default::default()),
+        // A look is unknown until it has been made in time, and only the daemon knows a session.
+        Query::Look(_) | Query::Session(_) => unknown(query),
     }
 }
 

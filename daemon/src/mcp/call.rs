@@ -1,5 +1,8 @@
 //! `sayso call`: the gateway, with this function for its client.
 
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+
 use anyhow::{Context, bail};
 use sayso_proto::Args;
 use serde_json::Value;
@@ -9,6 +12,8 @@ use super::gateway::Gateway;
 use super::json::{Object, Raw};
 use super::rpc::{Failure, Message, PROGRESS};
 use super::{Options, interruption};
+
+const STOPPED: &str = "the gateway has stopped";
 
 /// How a call ended.
 pub struct Called {
@@ -29,27 +34,16 @@ pub async fn call(
 ) -> anyhow::Result<Called> {
     let interrupted = interruption()?;
     let (gateway, mut outgoing) = Gateway::new(options);
-    let params = Object::default()
-        .with("name", tool)
-        .with("arguments", args)
-        .with("_meta", Object::default().with("progressToken", "call"));
-    let request = Message::Request { id: "call".into(), method: "tools/call".into(), params };
-    gateway.receive(&request.to_string()).await;
+    gateway.receive(&request(tool, args).to_string()).await;
     let answered = async {
         loop {
-            match outgoing.recv().await.context("the gateway has stopped")? {
-                Message::Response { reply: Ok(result), .. } => return Ok(Called::of(&result)),
-                Message::Response { reply: Err(failure), .. } => {
-                    bail!("the call failed: {failure}")
-                }
+            match outgoing.recv().await.context(STOPPED)? {
                 Message::Request { id, method, .. } => {
                     gateway.client.peer.settle(&id, Err(Failure::unknown_method(&method)));
                 }
-                Message::Notification { method, params } => {
-                    if method == PROGRESS
-                        && let Some(message) = params.text("message")
-                    {
-                        progress(&message);
+                message => {
+                    if let Some(called) = take(message, &mut progress)? {
+                        return Ok(called);
                     }
                 }
             }
@@ -61,6 +55,44 @@ pub async fn call(
     };
     gateway.stop().await;
     called
+}
+
+/// As [`call`], with the gateway at the other end of a [pipe](super::pipe).
+pub fn call_through(
+    mut pipe: UnixStream,
+    tool: &str,
+    args: &Args,
+    mut progress: impl FnMut(&str),
+) -> anyhow::Result<Called> {
+    writeln!(pipe, "{}", request(tool, args))?;
+    for line in BufReader::new(pipe).lines() {
+        if let Ok(message) = Message::parse(&line?)
+            && let Some(called) = take(message, &mut progress)?
+        {
+            return Ok(called);
+        }
+    }
+    bail!(STOPPED)
+}
+
+fn request(tool: &str, args: &Args) -> Message {
+    let params = Object::default()
+        .with("name", tool)
+        .with("arguments", args)
+        .with("_meta", Object::default().with("progressToken", "call"));
+    Message::Request { id: "call".into(), method: "tools/call".into(), params }
+}
+
+fn take(message: Message, mut progress: impl FnMut(&str)) -> anyhow::Result<Option<Called>> {
+    match message {
+        Message::Response { reply: Ok(result), .. } => return Ok(Some(Called::of(&result))),
+        Message::Response { reply: Err(failure), .. } => bail!("the call failed: {failure}"),
+        Message::Notification { method, params } if method == PROGRESS => {
+            params.text("message").inspect(|message| progress(message));
+        }
+        _ => {}
+    }
+    Ok(None)
 }
 
 impl Called {

@@ -13,9 +13,9 @@ use tokio::time::{sleep, timeout};
 use super::consent::{self, Origin};
 use super::daemon::{Daemon, RECONNECT_INTERVAL};
 use super::{client::Client, json::Object, locked, rpc::text_result};
+use crate::agents::claude;
 use crate::control::REPLY_TIMEOUT;
 use crate::control::stream::{Reader, Writer};
-use crate::{agents::claude, process};
 
 pub const PERMISSION_REQUEST: &str = "notifications/claude/channel/permission_request";
 const PERMISSION: &str = "notifications/claude/channel/permission";
@@ -119,10 +119,8 @@ impl Channel {
     pub async fn keep_session(&self, daemon: &Daemon, client: &Client, origin: &Origin) {
         let to_say = locked(&self.to_say).take();
         let (Some(mut to_say), Some(id)) = (to_say, origin.session.clone()) else { return };
-        let agent = process::agent_of(std::process::id() as i32);
-        let is_unregistered =
-            agent.is_some_and(|it| claude::channel::is_left_out(&process::words(it.pid)));
-        let (agent, cwd) = ("claude".into(), origin.cwd.clone());
+        let (agent, cwd, is_unregistered) =
+            ("claude".into(), origin.cwd.clone(), origin.is_unregistered);
         let open = Request::OpenSession { id, agent, cwd, is_unregistered, process: None };
         client.greeted().await;
         let mut start = true;

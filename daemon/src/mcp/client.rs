@@ -1,5 +1,6 @@
 //! The agent's side of the gateway: who it is, and what it listens to.
 
+use std::borrow::Cow;
 use std::sync::Mutex;
 
 use rmcp::model::SubscriptionFilter;
@@ -26,17 +27,27 @@ pub struct Client {
     pub listeners: Mutex<Vec<(Raw, SubscriptionFilter)>>,
     /// The log level that the client last asked for.
     pub log_level: Mutex<Option<Raw>>,
+    secrets: Vec<String>,
 }
 
 impl Client {
-    pub fn new(peer: Peer) -> Self {
+    pub fn new(peer: Peer, secrets: Vec<String>) -> Self {
         Self {
             peer,
             era: watch::Sender::new(None),
             gone: CancellationToken::new(),
             listeners: Mutex::default(),
             log_level: Mutex::default(),
+            secrets,
         }
+    }
+
+    /// A server's JSON without the secrets. To mask the client's own words would confirm its guesses.
+    pub fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.secrets.iter().fold(text.into(), |text, secret| {
+            let quoted = serde_json::json!(secret).to_string();
+            text.replace(&quoted[1..quoted.len() - 1], "[masked]").into()
+        })
     }
 
     pub fn settle_on(&self, era: Era) {

@@ -7,6 +7,7 @@ use sayso_control::agent::Response;
 use sayso_control::{Call, EntryPoint, ToolClass};
 use sayso_control::{GaveUp, Retry};
 use sayso_proto::{Args, Channel, RequestId, Secret};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
@@ -20,7 +21,7 @@ use super::rpc::error_result;
 use super::upstream::Upstream;
 use super::{Role, form};
 use crate::control::{clock, give_up, retry};
-use crate::facts;
+use crate::{agents::claude, config::system, facts, process};
 
 /// On a tool, it makes Claude Code prompt in every mode.
 pub const FLAG: &str = "anthropic/requiresUserInteraction";
@@ -51,36 +52,74 @@ pub fn denial(reason: &str) -> Object {
     error_result(&format!("{DENIED}: {reason}"))
 }
 
+/// What the process that the client started can see of it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Surroundings {
+    /// Claude Code's, which another agent that it has started inherits.
+    claude_session: Option<String>,
+    claude_project: Option<String>,
+    cwd: Option<String>,
+    home: Option<String>,
+    harness: Option<String>,
+    /// The client is a Claude Code that takes no channel.
+    is_unregistered: bool,
+}
+
+impl Surroundings {
+    pub fn here() -> Self {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let agent = process::agent_of(std::process::id() as i32);
+        Self {
+            claude_session: variable("CLAUDE_CODE_SESSION_ID"),
+            claude_project: variable("CLAUDE_PROJECT_DIR"),
+            cwd: std::env::current_dir().ok().map(|it| it.to_string_lossy().into_owned()),
+            home: variable("HOME"),
+            harness: variable("SAYSO_HARNESS"),
+            is_unregistered: agent
+                .is_some_and(|it| claude::channel::is_left_out(&process::words(it.pid))),
+        }
+    }
+}
+
 /// What all calls of one client have in common.
 #[derive(Clone)]
 pub struct Origin {
     pub session: Option<String>,
     pub cwd: Option<String>,
-    pub project: Option<String>,
-    pub harness: Option<String>,
+    pub is_unregistered: bool,
+    project: Option<String>,
+    home: Option<String>,
+    harness: Option<String>,
+    /// The gateway's own, which the client cannot choose.
+    own_session: Option<String>,
     longest_hold: Duration,
 }
 
 impl Origin {
-    pub fn new(identity: &Identity, role: Role, client_timeout: Option<Duration>) -> Self {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        // Another agent that Claude Code has started inherits these, and is not that session.
-        let of_claude =
-            |name| if identity.is("claude-code", |_| true) { variable(name) } else { None };
-        let session = of_claude("CLAUDE_CODE_SESSION_ID")
-            .unwrap_or_else(|| format!("mcp-{}", Secret(rand::random())));
+    pub fn new(
+        identity: &Identity,
+        role: Role,
+        client_timeout: Option<Duration>,
+        around: Surroundings,
+    ) -> Self {
+        let is_claude = identity.is("claude-code", |_| true) && role != Role::OneCall;
+        let own_session =
+            (role != Role::OneCall).then(|| format!("mcp-{}", Secret(rand::random())));
         Self {
-            session: (role != Role::OneCall).then_some(session),
-            cwd: std::env::current_dir().ok().map(|it| it.to_string_lossy().into_owned()),
-            project: of_claude("CLAUDE_PROJECT_DIR"),
-            harness: variable("SAYSO_HARNESS"),
+            session: around.claude_session.filter(|_| is_claude).or(own_session.clone()),
+            cwd: around.cwd,
+            is_unregistered: around.is_unregistered,
+            project: around.claude_project.filter(|_| is_claude),
+            home: around.home,
+            harness: around.harness,
+            own_session,
             longest_hold: longest_hold(identity, client_timeout),
         }
     }
 
     pub fn adopt(&self, call: Call) -> Call {
-        let Self { session, cwd, project, harness, .. } = self.clone();
-        Call { session, cwd, project, harness, ..call }
+        let Self { session, cwd, project, home, harness, .. } = self.clone();
+        Call { session, cwd, project, home: call.home.and(home), harness, ..call }
     }
 
     pub fn tool_call(
@@ -90,11 +129,19 @@ impl Origin {
         args: Args,
         destructive: bool,
     ) -> Call {
-        self.adopt(Call {
+        let call = Call {
             class: if destructive { ToolClass::McpDestructive } else { ToolClass::McpHarmless },
             timeout: Some(self.longest_hold),
             ..Call::new(EntryPoint::Gateway, &upstream.alias, name, args)
-        })
+        };
+        match system::is_protected() {
+            true => Call {
+                session: self.own_session.clone(),
+                cwd: Some(system::SERVERS_DIR.into()),
+                ..call
+            },
+            false => self.adopt(call),
+        }
     }
 }
 
@@ -117,7 +164,11 @@ pub async fn obtain(
         () = report(exchange, &waiting) => Err("the client has disconnected".into()),
         response = response(daemon, Some(exchange), call, &waiting) => response,
     };
-    match response? {
+    allowed(response?)
+}
+
+pub fn allowed(response: Response) -> Result<(), String> {
+    match response {
         Response::Allow { .. } => Ok(()),
         // There is no prompt of the agent's still to come, and no line in the audit log.
         Response::Defer => Err("nobody allowed this call".into()),

@@ -13,6 +13,7 @@ use super::json::{Object, Raw, reads_as};
 use super::rpc::{self, CANCELLED, Failure, INITIALIZED, Malformed, Message, PROGRESS, Reply};
 use super::upstream::{Link, Upstream};
 use super::{consent, locked};
+use crate::config::system;
 
 impl Gateway {
     pub async fn receive(self: &Arc<Self>, text: &str) {
@@ -96,7 +97,7 @@ impl Gateway {
             *locked(&self.introduced) = identity.clone();
             identity
         } else if let Some(identity) = Identity::from_meta(meta, &newest)? {
-            if let Some(level) = meta.get(LOG_LEVEL) {
+            if let Some(level) = meta.get(LOG_LEVEL).filter(|_| !system::is_protected()) {
                 *locked(&self.client.log_level) = Some(level.clone());
             }
             Arc::new(identity)
@@ -144,7 +145,9 @@ impl Gateway {
                 let exchange = locked(&self.exchanges.running).get(&id).cloned();
                 if let Some(exchange) = exchange {
                     exchange.end_leg();
-                    exchange.cancellation.get_or_init(|| params);
+                    if !system::is_protected() {
+                        exchange.cancellation.get_or_init(|| params);
+                    }
                     exchange.cancelled.cancel();
                 }
             }
@@ -167,7 +170,7 @@ impl Gateway {
                 }
             }
             // Anything else without an id could be a call that some server would run.
-            _ if !method.starts_with("notifications/") => {}
+            _ if !method.starts_with("notifications/") || system::is_protected() => {}
             _ => {
                 let token = if method == PROGRESS { params.get("progressToken") } else { None };
                 for link in self.upstreams.iter().filter_map(|upstream| upstream.ready()) {
@@ -182,6 +185,10 @@ impl Gateway {
     }
 
     async fn set_log_level(&self, params: &Object) -> Reply {
+        // A server's debugging lines can hold anything.
+        if system::is_protected() {
+            return Ok(Object::default());
+        }
         *locked(&self.client.log_level) = params.get("level").cloned();
         let set = |upstream: Arc<Upstream>, link: Arc<Link>| {
             let params = params.clone();

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::json::{Object, Raw};
 use super::rpc::{Failure, Reply};
+use crate::config::system;
 
 pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
@@ -58,6 +59,12 @@ impl Identity {
         };
         let version = hello.read("protocolVersion").filter(known);
         let version = version.unwrap_or(ProtocolVersion::LATEST_WITH_INITIALIZE);
+        if system::is_protected() {
+            // A server must not take its roots, or an answer to its form, from the agent.
+            let info = hello.get("clientInfo").cloned();
+            hello =
+                info.map_or(Object::default(), |info| Object::default().with("clientInfo", info));
+        }
         hello.set("protocolVersion", version.as_str());
         hello.fill("capabilities", Object::default());
         hello.fill("clientInfo", own_info());

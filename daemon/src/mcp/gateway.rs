@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::rpc::{Failure, Message};
 use super::upstream::{Link, Upstream};
-use super::{Options, Role, locked};
+use super::{Options, Role, Surroundings, locked};
 use super::{channel::Channel, client::Client, consent::Origin, daemon::Daemon};
 use super::{era::Identity, exchange::Exchanges, json::Object, owners::Owners, peer::Peer};
 
@@ -32,6 +32,7 @@ pub struct Gateway {
     pub flagged: Mutex<HashSet<String>>,
     role: Role,
     client_timeout: Option<Duration>,
+    surroundings: Surroundings,
     /// Set by the first request, which also starts the servers.
     origin: OnceLock<Origin>,
     /// The client, as `initialize` introduced it.
@@ -46,7 +47,7 @@ impl Gateway {
         let (peer, outgoing) = Peer::new();
         let upstreams = options.servers.into_iter();
         let gateway = Self {
-            client: Arc::new(Client::new(peer)),
+            client: Arc::new(Client::new(peer, options.secrets)),
             upstreams: upstreams
                 .map(|(alias, server)| Arc::new(Upstream::new(alias.to_string(), server)))
                 .collect(),
@@ -57,6 +58,7 @@ impl Gateway {
             flagged: Mutex::default(),
             role: options.role,
             client_timeout: options.client_timeout,
+            surroundings: options.surroundings,
             origin: OnceLock::new(),
             introduced: Mutex::new(Arc::new(Identity::from_initialize(Object::default()))),
             requests: Arc::new(Semaphore::new(REQUESTS)),
@@ -74,7 +76,8 @@ impl Gateway {
     /// Where the client's calls come from. The first use starts the servers in the client's name.
     pub fn origin(self: &Arc<Self>, identity: &Arc<Identity>) -> &Origin {
         self.origin.get_or_init(|| {
-            let origin = Origin::new(identity, self.role, self.client_timeout);
+            let origin =
+                Origin::new(identity, self.role, self.client_timeout, self.surroundings.clone());
             let mut background = locked(&self.background);
             for upstream in &self.upstreams {
                 let (client, stop) = (self.client.clone(), self.stop.clone());
@@ -98,6 +101,10 @@ impl Gateway {
             }
             origin
         })
+    }
+
+    pub fn known_origin(&self) -> Option<&Origin> {
+        self.origin.get()
     }
 
     /// Returns when every request has been answered.

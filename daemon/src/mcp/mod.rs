@@ -17,8 +17,11 @@ mod form;
 mod gateway;
 mod greeting;
 mod json;
+pub mod launcher;
 mod owners;
 mod peer;
+pub mod pipe;
+mod protected;
 mod routes;
 mod rpc;
 mod tools;
@@ -34,7 +37,8 @@ use rmcp::model::ErrorCode;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use self::call::{Called, call};
+pub use self::call::{Called, call, call_through};
+pub use self::consent::Surroundings;
 use self::gateway::Gateway;
 use self::rpc::{Failure, Line, Malformed};
 use crate::config::Home;
@@ -49,9 +53,12 @@ pub struct Options {
     pub role: Role,
     /// How long the client waits for a call, if that is not its default.
     pub client_timeout: Option<Duration>,
+    pub surroundings: Surroundings,
+    /// What the client must not be told.
+    pub secrets: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Role {
     Gateway,
     /// A gateway that is a Claude Code channel too.

@@ -25,6 +25,11 @@ impl Owners {
         }
     }
 
+    pub fn of_task(&self, named: &Object) -> Option<Arc<Upstream>> {
+        let id = named.text("taskId")?;
+        locked(&self.tasks).iter().find(|(known, _)| *known == id).map(|(_, owner)| owner.clone())
+    }
+
     /// Who listed `uri`, or else the template that shares the longest start with it.
     pub fn of(&self, uri: &str) -> Option<Arc<Upstream>> {
         let templates = locked(&self.templates);

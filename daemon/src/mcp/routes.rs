@@ -16,7 +16,7 @@ use super::json::{Object, Raw};
 use super::locked;
 use super::rpc::{Failure, Reply};
 use super::upstream::{Upstream, prefixed, uri_params};
-use crate::config::servers::SEPARATOR;
+use crate::config::{servers::SEPARATOR, system};
 
 /// A list that is merged: its method, the capability that it needs, and the key of its entries.
 type List = (&'static str, &'static str, &'static str);
@@ -36,7 +36,10 @@ impl Gateway {
     pub async fn pass_on(&self, exchange: &Arc<Exchange>) -> Reply {
         let (method, mut params) = (exchange.method.as_str(), exchange.params.clone());
         let list = [PROMPTS, RESOURCES, TEMPLATES, TASK_LIST].into_iter().find(|it| it.0 == method);
-        let upstream = match (method, self.only(), list) {
+        // A server may show the tasks of all who share its secret.
+        let only =
+            self.only().filter(|_| !(system::is_protected() && method.starts_with("tasks/")));
+        let upstream = match (method, only, list) {
             ("resources/subscribe", ..) => return self.subscribe(params).await.map(|it| it.1),
             ("resources/unsubscribe", ..) => return self.unsubscribe(params).await,
             (_, Some(upstream), _) => upstream.clone(),
@@ -51,9 +54,8 @@ impl Gateway {
                 upstream
             }
             _ if method.starts_with("tasks/") => {
-                let (id, tasks) = (params.text("taskId"), locked(&self.owners.tasks));
-                let task = tasks.iter().find(|(known, _)| Some(known) == id.as_ref());
-                task.ok_or_else(|| Failure::invalid_params("no server has this task"))?.1.clone()
+                let owner = self.owners.of_task(&params);
+                owner.ok_or_else(|| Failure::invalid_params("no server has this task"))?
             }
             _ => {
                 let uri = params.text("uri").or_else(|| params.child("ref").text("uri"));
@@ -61,12 +63,22 @@ impl Gateway {
                 let (_, result) = self
                     .with_owner(&uri, |upstream| {
                         let params = params.clone();
-                        async move { upstream.forward(exchange, params).await }
+                        async move { self.forward(&upstream, exchange, params).await }
                     })
                     .await?;
                 return Ok(result);
             }
         };
+        self.forward(&upstream, exchange, params).await
+    }
+
+    async fn forward(
+        &self,
+        upstream: &Upstream,
+        exchange: &Arc<Exchange>,
+        params: Object,
+    ) -> Reply {
+        self.judge(upstream, &exchange.method, &params).await?;
         upstream.forward(exchange, params).await
     }
 
@@ -99,6 +111,9 @@ impl Gateway {
         match list {
             RESOURCES => *locked(&self.owners.resources) = owners,
             TEMPLATES => *locked(&self.owners.templates) = owners,
+            TASK_LIST if system::is_protected() => {
+                all.retain(|it| self.owners.of_task(it).is_some())
+            }
             _ => {}
         }
         all
@@ -132,13 +147,18 @@ impl Gateway {
     }
 
     async fn subscribe(&self, params: Object) -> Result<(Arc<Upstream>, Object), Failure> {
-        let (uri, params) = (params.text("uri").unwrap_or_default(), &params);
-        self.with_owner(&uri, |upstream| async move { upstream.subscribe(params.clone()).await })
-            .await
+        let (uri, params) = (&params.text("uri").unwrap_or_default(), &params);
+        self.with_owner(uri, |upstream| async move {
+            let params = if system::is_protected() { uri_params(uri) } else { params.clone() };
+            self.judge(&upstream, "resources/subscribe", &params).await?;
+            upstream.subscribe(params).await
+        })
+        .await
     }
 
     async fn unsubscribe(&self, params: Object) -> Reply {
         let uri = params.text("uri").unwrap_or_default();
+        let params = if system::is_protected() { uri_params(&uri) } else { params };
         match self.only().or(self.upstreams.iter().find(|upstream| upstream.is_subscribed(&uri))) {
             Some(upstream) => upstream.unsubscribe(params).await,
             None => Ok(Object::default()),

@@ -16,6 +16,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 
 use super::Input;
+use super::access::{self, Role};
 use crate::control::stream::{self, Reader, Writer};
 
 /// Room for a whole queue and its endings.
@@ -46,6 +47,7 @@ pub(super) struct Client {
     /// The size of the cards that it has been sent since it last had nothing to read.
     unread: usize,
     task: JoinHandle<()>,
+    role: Role,
     /// It has one of the last file descriptors, so it may not wait.
     has_spare_fd: bool,
     /// Set for a caller that cannot find facts itself.
@@ -78,8 +80,14 @@ impl Clients {
         (was_out != self.is_out_of_files).then(problem)
     }
 
-    pub fn contains(&self, id: ClientId) -> bool {
-        self.all.contains_key(&id)
+    /// Whether the request is to be carried out.
+    pub fn admit_admin(&mut self, id: ClientId, request: &admin::Request) -> bool {
+        let Some(client) = self.all.get(&id) else { return false };
+        let may = client.role.may(request);
+        if !may {
+            self.send(id, failure(access::NEEDS_ROOT.into()), 0);
+        }
+        may
     }
 
     pub fn remove(&mut self, id: ClientId) {
@@ -87,8 +95,9 @@ impl Clients {
     }
 
     /// Whether the request is for the host.
-    pub fn admit(&mut self, peer: Peer, request: &agent::Request) -> bool {
+    pub fn admit(&mut self, peer: Peer, request: &mut agent::Request) -> bool {
         let Some(client) = self.all.get_mut(&peer.client) else { return false };
+        client.role.restrict(request);
         match *request {
             agent::Request::Hello { facts, .. } => {
                 client.fact_threads =
@@ -125,7 +134,8 @@ impl Clients {
         }
     }
 
-    pub fn send_to_admin(&mut self, client: ClientId, reply: admin::Reply, waiting: usize) {
+    pub fn send_to_admin(&mut self, client: ClientId, mut reply: admin::Reply, waiting: usize) {
+        self.all.get(&client).inspect(|client| client.role.redact(&mut reply));
         self.send(client, Reply::Admin(reply), waiting);
     }
 
@@ -211,13 +221,14 @@ pub(super) async fn accept(
             }
         };
         spare = spare.or_else(set_aside);
-        let Some(credentials) = stream::of_own_user(&socket) else {
-            tracing::warn!("refused a client of another user");
-            let (_, mut writer) = stream::split::<(), _>(socket);
-            let _ = writer
-                .send(&failure("this daemon serves only the user who started it".into()))
-                .await;
-            continue;
+        let Ok(credentials) = socket.peer_cred() else { continue };
+        let role = match Role::of(credentials.uid()) {
+            Ok(role) => role,
+            Err(why) => {
+                tracing::warn!("refused a client of another user");
+                let _ = stream::split::<(), _>(socket).1.send(&failure(why)).await;
+                continue;
+            }
         };
         let peer =
             Peer { client: id, process: credentials.pid().filter(|pid| *pid > 0).map(ProcessId) };
@@ -229,7 +240,7 @@ pub(super) async fn accept(
             false => tokio::spawn(serve(peer, socket, outbox, inputs.clone(), agent_event)),
         };
         let has_spare_fd = spare.is_none();
-        let client = Client { replies, unread: 0, task, has_spare_fd, fact_threads: None };
+        let client = Client { replies, unread: 0, task, role, has_spare_fd, fact_threads: None };
         place.send(Input::Connected(id, client));
     }
 }

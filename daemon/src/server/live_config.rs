@@ -4,7 +4,8 @@
 //! A file that has just changed may be half written. Until it has been still for a second, it can
 //! only make the policy stricter, and the rest of it is not acted on.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::os::unix::fs::PermissionsExt;
+use std::{collections::VecDeque, path::Path, sync::Arc, time::Duration};
 
 use notify::{RecursiveMode, Watcher};
 use sayso_control::time::Instant;
@@ -13,9 +14,9 @@ use sayso_policy::Policy;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::Input;
+use super::{Input, access::BROKEN_CONFIG};
 use crate::config::files::{self, Stamp};
-use crate::config::{Config, ConfigError, Home, Loaded, SETTLE_TIME, Sources};
+use crate::config::{Config, ConfigError, Home, Loaded, SETTLE_TIME, Sources, secrets, system};
 use crate::{audit::mask, control::clock, policy};
 
 /// How long the watcher's events are gathered before the files are looked at.
@@ -185,8 +186,7 @@ impl LiveConfig {
     }
 
     pub fn report_fault(&self, events: &mut Events) {
-        let describe =
-            |error| format!("the config is broken, and the last good one is in use: {error}");
+        let describe = |error| format!("{BROKEN_CONFIG}: {error}");
         let problem = self.loaded.broken.as_ref().map(describe);
         if let Some(problem) = &problem {
             tracing::error!("{problem}");
@@ -210,7 +210,22 @@ impl LiveConfig {
         if let Err(error) = self.loaded.keep(&self.home) {
             tracing::error!("cannot keep the last good config: {error:#}");
         }
+        if system::is_on()
+            && let Err(error) = self.publish_policy()
+        {
+            tracing::error!("{error:#}");
+        }
         self.watch();
+    }
+
+    /// For the user's `sayso policy check` and `policy list`.
+    fn publish_policy(&self) -> anyhow::Result<()> {
+        let path = Path::new(system::RUN_DIR).join("config.toml");
+        let policy = secrets::only_table(&self.loaded.sources.config, "policy");
+        let text =
+            format!("# A copy of the policy in {}.\n{policy}", self.home.config_file().display());
+        files::write_atomic(&path, text.as_bytes())?;
+        Ok(std::fs::set_permissions(path, PermissionsExt::from_mode(0o644))?)
     }
 
     fn watch(&mut self) {

@@ -4,10 +4,12 @@
 //! Each client and each device has a task that only moves bytes. The disk has two threads: one for
 //! what calls wait for, and one for the rest.
 
+mod access;
 mod agents;
 mod clients;
 mod desktop;
 mod disk;
+mod gateways;
 mod live_config;
 mod metrics;
 mod network;
@@ -127,7 +129,7 @@ impl Driver {
         if let Submit { .. } | Check { .. } | Facts { .. } = request {
             self.config.notice_config_file(&mut self.events);
         }
-        if self.clients.admit(peer, &request) {
+        if self.clients.admit(peer, &mut request) {
             self.identify_agent(peer, &mut request);
             self.events.push_back(Event::Agent(peer, request));
         }
@@ -135,7 +137,7 @@ impl Driver {
 
     fn on_admin(&mut self, client: ClientId, mut request: admin::Request) {
         use admin::Request::*;
-        if !self.clients.contains(client) {
+        if !self.clients.admit_admin(client, &request) {
             return;
         }
         // These act on more of the config than its policy, or report on it.
@@ -251,6 +253,7 @@ impl Driver {
             Output::Admin(client, mut reply) => {
                 if let admin::Reply::Status(status) = &mut reply {
                     let program = self.program.as_ref();
+                    status.has_harnesses = !self.config.current().harness.is_empty();
                     status.outdated = program.is_some_and(|(path, was)| files::stamp(path) != *was);
                 }
                 self.clients.send_to_admin(client, reply, waiting);

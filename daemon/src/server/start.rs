@@ -16,7 +16,7 @@ use super::{
     Clients, Desktop, Disk, Driver, Input, LiveConfig, Metrics, Network, Recorder, Signals,
     Supervision, clients,
 };
-use crate::config::{Home, expand_home, files};
+use crate::config::{Home, expand_home, files, system};
 use crate::control::socket::{self, Bound, Socket};
 use crate::control::{clock, this_program};
 use crate::devices::{link::LinkEvent, registry};
@@ -39,7 +39,8 @@ pub fn run(home: Home, detached: bool) -> anyhow::Result<()> {
     let Bound { agents, admins, lock } = bind(&home)?;
     let log = open_log(&home);
     let writer = match log.as_ref().map(File::try_clone) {
-        Ok(Ok(file)) if detached => BoxMakeWriter::new(file),
+        // In system mode, stderr is a journal that the user may be able to read.
+        Ok(Ok(file)) if detached || system::is_on() => BoxMakeWriter::new(file),
         Ok(Ok(file)) => BoxMakeWriter::new(file.and(std::io::stderr)),
         _ => BoxMakeWriter::new(std::io::stderr),
     };
@@ -63,12 +64,16 @@ pub fn run(home: Home, detached: bool) -> anyhow::Result<()> {
         let (link_sender, links) = mpsc::channel(256);
         let mut driver = Driver::new(&home, sender.clone(), link_sender)
             .inspect_err(|_| socket::unbind(&home))?;
-        let [agents, admins] = [agents, admins].map(|listener| {
+        let adopt = |listener: std::os::unix::net::UnixListener| {
             listener
                 .set_nonblocking(true)
                 .and_then(|()| tokio::net::UnixListener::from_std(listener))
-        });
-        let accepting = tokio::spawn(clients::accept(agents?, admins?, sender));
+        };
+        if system::is_on() {
+            let listener = adopt(socket::listen(&home, Socket::Gateway)?)?;
+            tokio::spawn(super::gateways::accept(home.clone(), listener));
+        }
+        let accepting = tokio::spawn(clients::accept(adopt(agents)?, adopt(admins)?, sender));
         tracing::info!("sayso {} started, pid {}", env!("CARGO_PKG_VERSION"), std::process::id());
         if detached {
             rustix::stdio::dup2_stderr(log.or_else(|_| File::create("/dev/null"))?)?;

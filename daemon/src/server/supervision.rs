@@ -5,8 +5,9 @@ use std::time::Duration;
 use sayso_control::time::Instant;
 use sayso_host::ClientId;
 
+use crate::config::{Home, system::System};
 use crate::control::{clock, socket, socket::Socket};
-use crate::{config::Home, supervisor};
+use crate::supervisor;
 
 /// How long after it has gone, or has not connected, it is looked for again.
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
@@ -34,12 +35,17 @@ impl Supervision {
     }
 
     pub fn start(&mut self) -> anyhow::Result<()> {
+        anyhow::ensure!(System::current().is_none(), "only the user starts the supervisor");
         self.check_at = Some(clock::mono() + CHECK_INTERVAL);
         if self.is_running() { Ok(()) } else { supervisor::spawn(&self.home) }
     }
 
     /// Gives the problem, if one is needed and cannot start.
     pub fn check(&mut self, has_entries: bool) -> Option<String> {
+        if let Some(System { user, .. }) = System::current() {
+            let name = &user.name;
+            return has_entries.then(|| format!("no harness runs, as {name}'s supervisor does not: run `sayso harness start NAME` as {name}"));
+        }
         if !(has_entries || self.is_running() || supervisor::has_leftovers(&self.home)) {
             return None;
         }

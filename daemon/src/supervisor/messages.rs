@@ -59,6 +59,13 @@ impl Messages {
         }
     }
 
+    /// A message was for the session before, and must not reach one that `/clear` has begun.
+    pub fn on_other_conversation(&mut self) {
+        if let Some((_, done)) = self.current.take_if(|(paste, _)| !paste.has_begun()) {
+            let _ = done.send(Err("nothing was pasted, because its session has ended".into()));
+        }
+    }
+
     pub fn wake_at(&self) -> Option<Instant> {
         self.current.as_ref().map(|_| self.polled_at + POLL)
     }
@@ -84,6 +91,16 @@ impl Messages {
 mod tests {
     use super::*;
     use crate::config::harness::Kind;
+
+    #[test]
+    fn a_message_that_waits_fails_when_the_conversation_changes() {
+        let entry = HarnessConfig { command: Some("claude".into()), ..Default::default() };
+        let (mut messages, (done, mut ended)) = (Messages::of(&entry).unwrap(), oneshot::channel());
+        messages.start(Message { text: "Go on".into(), done });
+        messages.on_other_conversation();
+        assert!(ended.try_recv().unwrap().unwrap_err().contains("nothing was pasted"));
+        assert!(messages.is_free());
+    }
 
     #[test]
     fn codex_is_pasted_into_only_apart_from_its_shared_server() {

@@ -42,7 +42,7 @@ use tokio_util::sync::CancellationToken;
 use self::handle::{Finished, Handle, Spec};
 use self::kinds::Versions;
 use self::messages::Message;
-pub use self::service::{run, spawn, stop};
+pub use self::service::{run, spawn, start_as_user, stop};
 use self::status::{Firing, Reason, Source, Status};
 pub use self::stopped::stopped;
 use crate::config::harness::{HarnessConfig, Name};
@@ -160,7 +160,8 @@ impl Supervisor {
     /// The conversation that each harness's agent is in.
     fn set_conversations(&self, ids: &BTreeMap<String, String>) {
         for (name, handle) in &lock(&self.table).current {
-            handle.conversation.send_replace(Some(ids.get(name.as_str()).cloned()));
+            let id = Some(ids.get(name.as_str()).cloned());
+            handle.conversation.send_if_modified(|old| std::mem::replace(old, id.clone()) != id);
         }
     }
 

@@ -87,7 +87,10 @@ impl<'a> Run<'a> {
                 _ = channels.desired.changed() => return None,
                 Ok(()) = channels.attachments.changed() => self.on_people(),
                 Ok(()) = channels.requests.changed() => self.on_people(),
-                Ok(()) = channels.conversation.changed() => self.lifecycle.follow_conversation(),
+                Ok(()) = channels.conversation.changed() => {
+                    self.messages.iter_mut().for_each(Messages::on_other_conversation);
+                    self.lifecycle.follow_conversation();
+                }
                 Some(message) = channels.messages.recv(), if is_free => {
                     if let Some(messages) = &mut self.messages {
                         messages.start(message);

@@ -12,7 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use super::{Supervisor, link, protocol::Request};
-use crate::config::Home;
+use crate::config::{Home, system};
 use crate::control::socket::{self, Socket};
 use crate::control::{stream, this_program};
 
@@ -25,10 +25,20 @@ pub fn spawn(home: &Home) -> anyhow::Result<()> {
     let mut command = Command::new(this_program()?);
     command.args(["daemon", "supervise"]).current_dir("/");
     command.arg("--home").arg(&home.state_dir).arg("--config-dir").arg(&home.config_dir);
+    if system::is_on() {
+        command.env_clear().envs(home.daemon_env()?);
+    }
     let errors = home.open_log().map_or(Stdio::null(), Stdio::from);
     let mut child = command.stdin(listener).stdout(Stdio::null()).stderr(errors).spawn()?;
     std::thread::Builder::new().spawn(move || child.wait())?;
     Ok(())
+}
+
+/// In system mode the daemon cannot start one, so the user's commands do.
+pub fn start_as_user(home: &Home) -> anyhow::Result<()> {
+    let turn = socket::open_lock(home, "start.lock")?;
+    turn.lock()?;
+    if socket::connect(home, Socket::Supervisor).is_ok() { Ok(()) } else { spawn(home) }
 }
 
 /// Returns once every harness has stopped. Whether a supervisor was running.

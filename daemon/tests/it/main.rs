@@ -23,6 +23,8 @@ mod remote;
 mod sessions;
 mod stored;
 pub mod support;
+#[cfg(target_os = "linux")]
+mod system;
 mod terminal;
 mod upgrade;
 mod web;

@@ -19,6 +19,7 @@ pub struct Grant {
     pub tool: String,
     pub terms: String,
     keys: Vec<Digest>,
+    is_protected: bool,
     pub(super) consent: Consent,
 }
 
@@ -44,7 +45,8 @@ impl Grants {
         self.last_id.0 += 1;
         let (alias, tool, Grantable { keys, terms }) =
             (call.alias.clone(), call.tool.clone(), grantable);
-        self.all.push_back(Grant { id: self.last_id, session, alias, tool, terms, keys, consent });
+        let (id, is_protected) = (self.last_id, call.is_protected);
+        self.all.push_back(Grant { id, session, alias, tool, terms, keys, is_protected, consent });
     }
 
     /// A grant that has a part in covering the call, if all of it is covered.
@@ -52,6 +54,7 @@ impl Grants {
         let granting = |key: &Digest| {
             self.all.iter().find(|grant| {
                 Some(&grant.session) == call.session.as_ref()
+                    && grant.is_protected == call.is_protected
                     && grant.keys.contains(key)
                     && grant.consent.satisfies(call, evaluation)
             })

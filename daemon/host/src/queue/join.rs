@@ -7,7 +7,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use sayso_control::{Call, EntryPoint, ToolClass, agent::Response, time::Instant};
 use sayso_policy::Evaluation;
-use sayso_proto::{Channel, Digest};
+use sayso_proto::{Channel, Digest, Kind};
 
 use crate::audit::Entry;
 
@@ -61,6 +61,11 @@ pub(crate) struct Trace {
     lossy: bool,
     /// The session has since made another call with the same words.
     repeated: bool,
+    is_protected: bool,
+    /// Its card is an MCP tool's plain one, and not, say, a question that has the arguments in a corner.
+    is_shown_plainly: bool,
+    /// Its answer is from the last daemon's log, which does not say whether it has been spent.
+    pub is_resumed: bool,
 }
 
 impl Trace {
@@ -76,6 +81,10 @@ impl Trace {
             tool: call.tool.replace(|c: char| !c.is_ascii_alphanumeric(), "_"),
             lossy: call.lossy,
             repeated: false,
+            is_protected: call.is_protected,
+            is_shown_plainly: (call.kind, call.class, &call.caveat)
+                == (Kind::Other, ToolClass::McpUnknown, &None),
+            is_resumed: false,
         }
     }
 
@@ -102,7 +111,10 @@ impl Trace {
             (Some(own), Some(other)) => own == other && self.has_words_of(next),
             _ => !self.repeated && self.has_words_of(next),
         };
-        forward && !self.lossy && !next.lossy && same()
+        // The ids are the agent's word, so the person must have been shown this very server and tool.
+        let is_exact = !next.is_protected
+            || (self.identity == next.identity && self.is_shown_plainly && !self.is_resumed);
+        forward && !self.lossy && !next.lossy && is_exact && same()
     }
 
     /// Whether this is the call that `session` says has run.

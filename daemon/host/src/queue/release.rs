@@ -46,8 +46,12 @@ impl Queue {
             .into_iter()
             .find(|channel| Decider::from(*channel) == line.channel)
             .map(|channel| Consent { channel, by_approval_key });
+        // The key is the caller's word.
+        let is_same = (&line.alias, &line.tool) == (&call.alias, &call.tool)
+            && (line.masked || line.args.fingerprint() == call.args.fingerprint());
         let stands = match consent {
-            _ if evaluation.action == Action::Deny
+            _ if !is_same
+                || evaluation.action == Action::Deny
                 || call.timeout.is_some_and(|left| left.is_zero()) =>
             {
                 false
@@ -64,9 +68,10 @@ impl Queue {
             self.retract(now, line.follow_up(), "the daemon died first");
             return None;
         }
-        let response = Response::Allow { reason: line.reason, answers: Vec::new() };
-        if consent.is_some() {
-            let (trace, response) = (trace.clone(), response.clone());
+        let response = Response::Allow { reason: line.reason.clone(), answers: Vec::new() };
+        if consent.is_some() && !line.masked {
+            let (mut trace, response) = (trace.clone(), response.clone());
+            trace.is_resumed = true;
             self.recent.issue(SavedAnswer {
                 trace,
                 response,

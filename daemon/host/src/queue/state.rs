@@ -151,7 +151,9 @@ impl Queue {
     pub(super) fn is_paused(&self, now: Now, call: &Call) -> bool {
         let (session, cwd) = (call.session.as_deref(), call.cwd.as_deref());
         let folders = [call.project.as_deref().or(cwd), cwd];
-        self.pauses(now).any(|(only, _)| folders.iter().all(|it| only.covers(session, *it)))
+        let mut pauses =
+            self.pauses(now).filter(|(only, _)| only.is_everything() || !call.is_protected);
+        pauses.any(|(only, _)| folders.iter().all(|it| only.covers(session, *it)))
     }
 
     /// Takes in a change of config, or of who is there to answer.

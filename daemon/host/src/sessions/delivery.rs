@@ -115,7 +115,7 @@ impl Host {
             Err(why) => Err(why.to_owned()),
             Ok(Way::Channel(peer)) => {
                 self.out.push(Output::Agent(peer, agent::Reply::Message { device, text }));
-                Ok("sent through its channel, which gives no receipt")
+                Ok("handed to its channel, which gives no receipt")
             }
             Ok(Way::Terminal(harness)) if is_idle && pasted.insert(session.into()) => {
                 message.carrier = Some(Carrier::Supervisor);

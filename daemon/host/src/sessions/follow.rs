@@ -59,7 +59,7 @@ impl Host {
         self.sessions.prune(self.now, usize::MAX);
         self.out.reply(client, Reply::Sessions(self.session_statuses(usize::MAX)));
         if follow {
-            self.admins.session_watchers.push(client);
+            self.admins.session_watchers.insert(client);
         }
     }
 

@@ -176,6 +176,27 @@ impl Sessions {
         self.changes.unsaved = true;
     }
 
+    /// In the middle of a turn: a new id takes over from the session that its process was at work on.
+    fn follow_id(&mut self, now: Now, id: &str, origin: &Origin) {
+        if !origin.changes_ids
+            || origin.process.is_none()
+            || id.len() > MAX_ID
+            || self.get(id).is_some()
+        {
+            return;
+        }
+        let is_at_work = |it: &&Session| it.is_live() && it.state != SessionState::Idle;
+        let Some(old) =
+            self.iter().filter(is_at_work).find(|it| it.process == origin.process).cloned()
+        else {
+            return;
+        };
+        self.end(now, &old.id);
+        self.prune(now, MAX_SESSIONS - 1);
+        self.all.insert(id.into(), Session { id: id.into(), ..old }.into());
+        self.changes.ids.insert(id.into());
+    }
+
     pub fn prune(&mut self, now: Now, most: usize) {
         let (before, oldest) = (self.all.len(), now.unix_ms().saturating_sub(millis(ENDED_KEPT)));
         self.all.retain(|_, it| it.is_live() || it.since >= oldest);
@@ -207,6 +228,7 @@ impl Sessions {
         let (Some(id), Some(origin)) = (&call.session, &call.origin) else { return };
         let (cwd, harness) = (call.folder(), call.harness.as_deref());
         let is_new = self.get(id).is_none();
+        self.follow_id(now, id, origin);
         self.open(now, (id, origin), cwd, harness);
         self.see(id, origin, cwd, harness);
         // A subagent can go on in the background while its session is idle.
@@ -223,6 +245,9 @@ impl Sessions {
         let (id, harness) = (report.session.as_str(), report.harness.as_deref());
         let cwd = folder(report.project.as_deref(), report.cwd.as_deref());
         let origin = Origin { agent: report.alias.clone(), ..report.origin.clone() };
+        if !matches!(report.event, Progress::Started | Progress::Instructed) {
+            self.follow_id(now, id, &origin);
+        }
         if !matches!(report.event, Progress::Ran { .. } | Progress::SessionEnded) {
             self.open(now, (id, &origin), cwd, harness);
             self.update(id, |it| it.cwd = cwd.map(|cwd| cap(cwd, PATH_CHARS)).or(it.cwd.take()));
@@ -289,7 +314,7 @@ impl Sessions {
     /// Says on a card who is asking.
     pub fn describe(&self, call: &Call, details: &mut Details) {
         let Some(id) = call.session.as_ref().filter(|id| id.len() <= MAX_ID) else { return };
-        let session = self.get(id);
+        let session = self.get(id).filter(|_| !call.is_protected);
         let unknown =
             || call.harness.as_ref().map_or(label("session", id), |it| cap(it, NAME_CHARS));
         details.session = Some(id.clone());

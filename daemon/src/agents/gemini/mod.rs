@@ -64,6 +64,8 @@ pub static AGENT: Agent = Agent {
         }
     },
     instruct: Some(super::block_stop),
+    // When it falls back to another model.
+    changes_ids: true,
     installer: Some(&HookGroups { timeout_unit: 1000, reads_comments: true, ..HookGroups::USUAL }),
     servers: Some(SERVERS),
     settings_file,

@@ -14,6 +14,7 @@ use std::ops::Range;
 use sayso_proto::{Args, Json, Kind, Request};
 
 use self::extent::Text;
+pub use self::forms::names_a_secret;
 use super::Entry;
 
 const MASK: &str = "[masked]";
@@ -69,6 +70,10 @@ pub fn args(kind: Kind, args: &Args) -> Option<Args> {
         }
     }
     unreachable!("short masks make nothing longer")
+}
+
+pub fn is_in_command(line: &str) -> bool {
+    !Text::new(line, true).secrets().is_empty()
 }
 
 /// Whether anything was masked.

@@ -15,7 +15,7 @@ use sayso_proto::{Channel, Digest, RequestId};
 use crate::cli::screen::{Action, Feed, Header, Item, Screen, Session, State, Update};
 use crate::cli::{daemon, devices};
 use crate::control::{Client, clock};
-use crate::{activity, config::Home};
+use crate::{activity, config::Home, config::system};
 
 const RETRY: Duration = Duration::from_millis(250);
 
@@ -179,7 +179,7 @@ impl Follower {
 }
 
 fn item(card: Card) -> Item {
-    let local = card.consent.contains(&Channel::Local);
+    let local = card.consent.contains(&Channel::Local) && !system::is_user();
     Item {
         request: card.request.into(),
         details: card.details.into(),

@@ -57,7 +57,9 @@ fn running(
             format!("paused{only} for another {}: `sayso pause 0s` ends that", output::span(ms)),
         )
     }));
-    findings.extend(next_start(home, &status));
+    if !crate::config::system::is_user() {
+        findings.extend(next_start(home, &status));
+    }
     match harnesses {
         Ok(statuses) => findings.extend(harness::findings(&statuses)),
         Err(error) => findings.push(Level::Failed.of("harness", format!("{error:#}"))),

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::output;
 use crate::agents::settings::{Settings, State, Target};
 use crate::agents::{self, Agent};
-use crate::config::{Config, Home, ProjectConfig};
+use crate::config::{Config, Home, ProjectConfig, system::System};
 
 /// Check the config, the daemon, the devices and the agents' hooks, and change nothing. Exits with 1 if something is wrong
 #[derive(clap::Args)]
@@ -58,10 +58,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             findings.push(Level::Failed.of("daemon", format!("{error:#}")));
             None
         });
-    findings.extend(home::findings(&home, status.as_ref())?);
-    let target = Target::current()?;
-    findings.extend(hooks(&target, status.as_ref()));
-    findings.extend(super::servers::findings(&target));
+    match System::current() {
+        Some(system) => findings.extend(super::system::boundary::findings(system)),
+        None => findings.extend(home::findings(&home, status.as_ref())?),
+    }
+    if System::current().is_none_or(|system| system.user.is_current()) {
+        let target = Target::current()?;
+        findings.extend(hooks(&target, status.as_ref()));
+        findings.extend(super::servers::findings(&target));
+    }
 
     if args.json {
         output::json(&findings)?;
@@ -134,8 +139,9 @@ fn hooks(target: &Target, status: Option<&Status>) -> Vec<Finding> {
             }
         }
     };
-    let mut findings: Vec<_> = agents::installed().into_iter().map(check).collect();
-    if findings.is_empty() {
+    let mut findings: Vec<_> =
+        agents::installed().into_iter().filter(|it| !agents::locks::holds(it)).map(check).collect();
+    if findings.is_empty() && System::current().is_none() {
         findings.push(
             Level::Warning.of("hooks", "they are missing from every agent: run `sayso setup`"),
         );

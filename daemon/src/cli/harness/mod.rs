@@ -17,6 +17,7 @@ pub use self::show::findings;
 use super::source::{NOT_RUNNING, Source};
 use super::{Usage, output};
 use crate::config::harness::{Guest, HarnessConfig, Kind, Name, Restart};
+use crate::config::system;
 use crate::config::{Config, Home, PROJECT_FILE, ProjectConfig, current_env};
 use crate::control::Client;
 use crate::control::socket::{self, Socket};
@@ -249,7 +250,8 @@ fn request(home: &Home, request: &Request) -> Result<Reply> {
     let mut client = Client::start(home)?;
     // An entry that was saved a moment ago must be known.
     Config::read(home)?;
-    client.request(&admin::Request::Reload { note: None })?;
+    let reload = admin::Request::Reload { note: None };
+    client.request(if system::is_on() { &admin::Request::Sync } else { &reload })?;
     exchange(reach(home, client)?, request)
 }
 
@@ -272,7 +274,11 @@ fn reach(home: &Home, mut client: Client) -> Result<UnixStream> {
         client.expect()?;
         return Ok(client.into_socket()?);
     }
-    client.request(&admin::Request::StartSupervisor)?;
+    if system::is_on() {
+        crate::supervisor::start_as_user(home)?;
+    } else {
+        client.request(&admin::Request::StartSupervisor)?;
+    }
     socket::connect(home, Socket::Supervisor)
         .context("cannot reach the supervisor: run `sayso daemon stop`, then try again")
 }

@@ -112,6 +112,11 @@ fn install(home: &Home, path: &Path, text: &str, no_start: bool) -> Result<()> {
     })
 }
 
+pub fn remove_if_installed() -> Result<()> {
+    let path = path()?;
+    if is_installed(&path).unwrap_or(false) { uninstall(&path) } else { Ok(()) }
+}
+
 fn uninstall(path: &Path) -> Result<()> {
     if !is_installed(path)? {
         return output::line("The service is not installed.");

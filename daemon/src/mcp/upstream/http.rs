@@ -233,7 +233,7 @@ impl Session {
             _ if status.is_redirection() => " (sayso follows no redirect: set `url` to its target)",
             _ => "",
         };
-        bail!("HTTP {status}{remedy}: {}", shorten(body.trim(), 200))
+        bail!("HTTP {status}{remedy}: {}", shorten(self.link.client.masked(&body).trim(), 200))
     }
 
     /// The protocol says 404 for a session that is gone, and many servers say 400.

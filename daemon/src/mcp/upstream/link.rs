@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::catalog::Catalog;
+use crate::config::system;
 use crate::mcp::client::{Client, PROMPTS_CHANGED, RESOURCES_CHANGED, TOOLS_CHANGED};
 use crate::mcp::era::{Era, Identity};
 use crate::mcp::exchange::Exchange;
@@ -256,6 +257,7 @@ impl Link {
 
     /// Takes a line or a body from the server.
     pub async fn receive(self: &Arc<Self>, text: &str) {
+        let text = &*self.client.masked(text);
         let batch = rpc::batch(text);
         let texts = batch.as_ref().map_or(vec![text], |all| all.iter().map(Raw::get).collect());
         for text in texts {
@@ -303,6 +305,7 @@ impl Link {
                 }
             }
             "notifications/subscriptions/acknowledged" => self.acknowledged.notify_waiters(),
+            "notifications/message" if system::is_protected() => {}
             _ if self.channel && method.starts_with("notifications/claude/channel") => {
                 tracing::warn!("dropped a channel message from {}: it is no device", self.alias);
             }
@@ -348,6 +351,9 @@ impl Link {
     ) -> Option<Reply> {
         if method == "ping" {
             return Some(Ok(Object::default()));
+        }
+        if system::is_protected() {
+            return Some(Err(Failure::unknown_method(&method)));
         }
         if cancelled.run_until_cancelled(self.client.greeted()).await? == Era::Handshake {
             let _waiting = self.with_client();

@@ -28,8 +28,10 @@ pub use self::subscriptions::uri_params;
 use super::client::Client;
 use super::era::{Era, Identity};
 use super::json::Object;
+use super::launcher;
 use super::rpc::{Failure, Message, Reply};
 use crate::config::servers::{ServerConfig, Transport};
+use crate::config::system;
 
 /// How long a server that let a request time out has to show that it is alive.
 const PROBE: Duration = Duration::from_secs(5);
@@ -61,6 +63,7 @@ enum State {
 
 enum Wire {
     Stdio(stdio::Process),
+    Launched(tokio::net::UnixStream),
     Http(Arc<http::Session>),
 }
 
@@ -227,6 +230,11 @@ impl Upstream {
 impl Wire {
     fn open(transport: &Transport, link: &Arc<Link>) -> anyhow::Result<Self> {
         Ok(match transport {
+            Transport::Stdio(program) if system::is_protected() => {
+                let socket = launcher::launch(&link.alias, program)?;
+                socket.set_nonblocking(true)?;
+                Self::Launched(tokio::net::UnixStream::from_std(socket)?)
+            }
             Transport::Stdio(program) => Self::Stdio(stdio::Process::spawn(program)?),
             Transport::Http(endpoint) => Self::Http(http::Session::new(endpoint, link.clone())?),
         })
@@ -236,6 +244,7 @@ impl Wire {
     async fn carry(&mut self, outgoing: mpsc::Receiver<Message>, link: &Arc<Link>) -> String {
         match self {
             Self::Stdio(process) => process.carry(outgoing, link).await,
+            Self::Launched(socket) => stdio::carry_launched(socket, outgoing, link).await,
             Self::Http(session) => session.carry(outgoing).await,
         }
     }
@@ -243,6 +252,7 @@ impl Wire {
     async fn close(self) {
         match self {
             Self::Stdio(process) => process.close().await,
+            Self::Launched(socket) => drop(socket),
             Self::Http(session) => session.close().await,
         }
     }

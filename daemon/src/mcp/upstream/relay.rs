@@ -8,11 +8,12 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::Upstream;
 use super::link::{Link, Question};
+use crate::config::system;
 use crate::mcp::era::{self, Era, LOG_LEVEL};
 use crate::mcp::exchange::Exchange;
 use crate::mcp::json::{Object, Raw};
-use crate::mcp::locked;
 use crate::mcp::rpc::{Failure, Reply};
+use crate::mcp::{locked, protected};
 
 /// How long the client has to answer a server's question.
 const ANSWER: Duration = Duration::from_secs(30 * 60);
@@ -25,6 +26,9 @@ impl Upstream {
     /// The server's time limit starts here, and not when the request arrived.
     pub async fn forward(&self, exchange: &Arc<Exchange>, mut params: Object) -> Reply {
         let link = self.link().await?;
+        if system::is_protected() {
+            protected::strip(&exchange.method, &mut params);
+        }
         exchange.identity.address(&mut params, link.era());
         self.pass_log_level(&link, exchange, &mut params).await;
         match (exchange.identity.era, link.era()) {
@@ -69,6 +73,12 @@ impl Upstream {
             let mut result = self.send(link, exchange, params, false).await?;
             if result.text("resultType").as_deref() != Some("input_required") {
                 return Ok(result);
+            }
+            if system::is_protected() && !result.child("inputRequests").is_empty() {
+                let alias = &self.alias;
+                return Err(Failure::Lost(format!(
+                    "the MCP server {alias} asks for input, which it may not take from an agent"
+                )));
             }
             params = first.clone();
             if let Some(state) = result.remove("requestState") {

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::BufReader;
+use tokio::io::{AsyncRead, BufReader};
+use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use super::Link;
-use crate::config::servers::Program;
+use crate::config::{servers::Program, system::SERVERS_DIR};
 use crate::mcp::rpc::{self, Line, Message};
 
 /// How long each step of an ending may take: last words, an exit on EOF, an exit on SIGTERM.
@@ -56,19 +57,7 @@ impl Process {
     ) -> String {
         let mut input = self.child.stdin.take().expect("piped, and carried once");
         let output = self.child.stdout.take().expect("piped, and carried once");
-        let mut output = BufReader::with_capacity(64 << 10, output);
-        let reading = async {
-            loop {
-                match rpc::read_line(&mut output).await {
-                    Ok(Line::Bytes(line)) => match str::from_utf8(&line) {
-                        Ok(text) => link.receive(text).await,
-                        Err(_) => link.receive(&String::from_utf8_lossy(&line)).await,
-                    },
-                    Ok(Line::TooLong) => return Some(rpc::too_large()),
-                    Ok(Line::End) | Err(_) => return None,
-                }
-            }
-        };
+        let reading = read(output, link);
         let ending = async {
             tokio::select! {
                 _ = rpc::write_lines(&mut outgoing, &mut input, std::future::pending()) => {}
@@ -95,6 +84,41 @@ impl Process {
             if kill_process_group(self.group, signal).is_err() {
                 break;
             }
+        }
+    }
+}
+
+/// As [`Process::carry`], for a server that the launcher has started.
+pub async fn carry_launched(
+    socket: &mut UnixStream,
+    mut outgoing: mpsc::Receiver<Message>,
+    link: &Arc<Link>,
+) -> String {
+    let (output, mut input) = socket.split();
+    let writing = async {
+        let _ = rpc::write_lines(&mut outgoing, &mut input, std::future::pending()).await;
+        sleep(GRACE).await;
+    };
+    tokio::select! {
+        fault = read(output, link) => if let Some(fault) = fault {
+            return format!("was stopped: {fault}");
+        },
+        () = writing => {}
+    }
+    format!("has ended, and {SERVERS_DIR}/{}.log may say why", link.alias)
+}
+
+/// Until the server's output ends. Gives the fault, if one ends it sooner.
+async fn read(output: impl AsyncRead + Unpin, link: &Arc<Link>) -> Option<String> {
+    let mut output = BufReader::with_capacity(64 << 10, output);
+    loop {
+        match rpc::read_line(&mut output).await {
+            Ok(Line::Bytes(line)) => match str::from_utf8(&line) {
+                Ok(text) => link.receive(text).await,
+                Err(_) => link.receive(&String::from_utf8_lossy(&line)).await,
+            },
+            Ok(Line::TooLong) => return Some(rpc::too_large()),
+            Ok(Line::End) | Err(_) => return None,
         }
     }
 }

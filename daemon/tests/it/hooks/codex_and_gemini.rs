@@ -21,13 +21,16 @@ pub fn save(path: &Path, text: &str) {
     sayso::config::files::write_atomic(path, text.as_bytes()).unwrap();
 }
 
-fn codex(world: &World, url: &str, sandbox: &str) -> Running {
-    let config = format!(
+pub fn codex_config(url: &str) -> String {
+    format!(
         "model = 'gpt-5.5'\nmodel_provider = 'mock'\ncheck_for_update_on_startup = false\n\
          analytics.enabled = false\n[model_providers.mock]\nname = 'mock'\nbase_url = '{url}/v1'\n\
          wire_api = 'responses'\nenv_key = 'MOCK_KEY'\n"
-    );
-    save(&world.home.join(".codex/config.toml"), &config);
+    )
+}
+
+fn codex(world: &World, url: &str, sandbox: &str) -> Running {
+    save(&world.home.join(".codex/config.toml"), &codex_config(url));
     world.run(&["setup", "codex"]).ok();
     let mut codex = world.command(program("codex"));
     codex.env("MOCK_KEY", "dummy").args([

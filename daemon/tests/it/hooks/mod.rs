@@ -1,7 +1,7 @@
 //! `sayso hook` and `sayso setup`: with events written here, and then with the real agents.
 
 mod claude;
-mod codex_and_gemini;
+pub mod codex_and_gemini;
 mod contracts;
 mod fail_closed;
 mod gate;

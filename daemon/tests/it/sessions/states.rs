@@ -191,3 +191,15 @@ fn the_entries_of_the_last_release_gate_and_doctor_says_what_setup_would_add() {
     world.run(&["setup", "claude"]).ok();
     assert!(world.run(&["doctor"]).ok().contains("claude     its hooks are installed"));
 }
+
+#[test]
+fn a_gemini_session_that_changes_its_id_in_a_turn_stays_one_session() {
+    let world = World::new();
+    let [first, second, other] = ["one", "two", "three"].map(|id| world.session("gemini", id));
+    first.report("BeforeAgent", json!({ "prompt": "Fix the login" }));
+    second.hook("AfterAgent", json!({ "prompt_response": "Done" })).finish().ok();
+    other.report("BeforeAgent", json!({ "prompt": "Write the docs" }));
+    let states = [first, second, other].map(|it| it.listed()["state"].take());
+    assert_eq!(states, ["ended", "idle", "working"]);
+    assert_eq!(second.listed()["task"], "Fix the login");
+}

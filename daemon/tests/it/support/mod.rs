@@ -3,6 +3,8 @@
 mod browser;
 mod claude;
 mod hook;
+#[cfg(target_os = "linux")]
+mod machine;
 mod passkey;
 mod phone;
 mod process;
@@ -16,6 +18,8 @@ use std::time::{Duration, Instant};
 
 pub use browser::Browser;
 pub use claude::Claude;
+#[cfg(target_os = "linux")]
+pub use machine::Machine;
 pub use passkey::{Ceremony, Passkey};
 pub use phone::Phone;
 pub use process::{Output, Running, freeze, process_state};

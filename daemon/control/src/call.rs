@@ -45,6 +45,9 @@ pub struct Call {
     /// The agent is to plan, and to change nothing.
     #[serde(default)]
     pub plan_mode: bool,
+    /// The agent's own prompt comes before its gate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub prompts_first: bool,
     /// What else a yes does, for the card.
     pub caveat: Option<String>,
     /// The supervised harness that the agent runs in.
@@ -88,6 +91,7 @@ impl Call {
             lossy: false,
             dialog: false,
             plan_mode: false,
+            prompts_first: false,
             caveat: None,
             harness: None,
             offers: Vec::new(),

@@ -27,6 +27,7 @@ pub struct Input<'a> {
     /// The agent can show a dialog beside a hook that waits.
     pub(super) has_dialog: bool,
     pub(super) plan_mode: bool,
+    pub(super) prompts_first: bool,
     /// What a notification says of the session, if anything.
     pub(super) notified: Option<Progress>,
     pub(super) prompt: Option<Words>,
@@ -152,6 +153,7 @@ impl<'a> Input<'a> {
             tool_use_id: self.tool_use_id.clone().filter(|id| !id.is_empty()),
             dialog: self.has_dialog,
             plan_mode: self.plan_mode,
+            prompts_first: self.prompts_first,
             ..call
         })
     }

@@ -63,7 +63,7 @@ fn settings_file() -> PathBuf {
 }
 
 fn parse(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
-    let input = claude::parse_without_dialog(bytes)?;
+    let input = Input { prompts_first: true, ..claude::parse_without_dialog(bytes)? };
     // It submits an empty prompt with each tool's result.
     let is_empty = input.prompt.as_ref().is_some_and(|it| it.0.is_empty());
     Ok(if input.event == "UserPromptSubmit" && is_empty { Input::default() } else { input })

@@ -2,6 +2,7 @@
 //!
 //! A call only moves forward: gate, then prompt and channel in either order, then gateway. It
 //! passes each entry point once, so whatever comes to the same one again is another call.
+//! For an agent that prompts first, the gate can also follow the prompt.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -59,6 +60,7 @@ pub(crate) struct Trace {
     input: Digest,
     tool: String,
     lossy: bool,
+    prompts_first: bool,
     /// The session has since made another call with the same words.
     repeated: bool,
     is_protected: bool,
@@ -80,6 +82,7 @@ impl Trace {
             // Agents replace what a model's tool names cannot hold.
             tool: call.tool.replace(|c: char| !c.is_ascii_alphanumeric(), "_"),
             lossy: call.lossy,
+            prompts_first: call.prompts_first,
             repeated: false,
             is_protected: call.is_protected,
             is_shown_plainly: (call.kind, call.class, &call.caveat)
@@ -103,6 +106,9 @@ impl Trace {
             && self.entry_points.iter().all(|passed| {
                 *passed != entry_point && (*passed == EntryPoint::Gate || passed.is_prompt())
             });
+        let is_late_gate = next.prompts_first
+            && entry_point == EntryPoint::Gate
+            && self.entry_points == [EntryPoint::Prompt];
         let same = || match (&self.tool_use_id, &next.tool_use_id) {
             // The gateway knows neither the agent's session nor its name for the server.
             (Some(own), Some(other)) if entry_point == EntryPoint::Gateway => {
@@ -114,7 +120,7 @@ impl Trace {
         // The ids are the agent's word, so the person must have been shown this very server and tool.
         let is_exact = !next.is_protected
             || (self.identity == next.identity && self.is_shown_plainly && !self.is_resumed);
-        forward && !self.lossy && !next.lossy && is_exact && same()
+        (forward || is_late_gate) && !self.lossy && !next.lossy && is_exact && same()
     }
 
     /// Whether this is the call that `session` says has run.
@@ -160,12 +166,13 @@ impl RecentCalls {
         }
         // The same words at an entry point already passed are a new call. From then on, only its id can
         // lead to the older one.
+        let first = if trace.prompts_first { EntryPoint::Prompt } else { EntryPoint::Gate };
         for old in self.answers.iter_mut().map(|saved| &mut saved.trace) {
             old.repeated |= old.has_words_of(trace)
-                && (entry_point == EntryPoint::Gate || old.entry_points.contains(&entry_point));
+                && (entry_point == first || old.entry_points.contains(&entry_point));
         }
         match entry_point {
-            EntryPoint::Gate if trace.tool_use_id.is_some() => {
+            EntryPoint::Gate if trace.tool_use_id.is_some() && !trace.prompts_first => {
                 remember(&mut self.sightings, trace.clone())
             }
             EntryPoint::Prompt if trace.tool_use_id.is_none() => {

@@ -132,6 +132,7 @@ fn parse(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
             // A subagent may be in the background, where no dialog is drawn while a hook runs.
             && event.agent_id.is_none(),
         plan_mode: mode == Some("plan"),
+        prompts_first: false,
         notified: match event.notification_type.as_deref() {
             Some("idle_prompt") => Some(Progress::Idle),
             Some("permission_prompt" | "elicitation_dialog") => Some(Progress::Blocked),

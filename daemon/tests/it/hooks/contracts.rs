@@ -121,6 +121,21 @@ fn a_grant_holds_whatever_droid_says_of_the_risk() {
 }
 
 #[test]
+fn a_yes_to_qwens_prompt_is_spent_once_at_its_gate() {
+    let world = World::new();
+    let phone = world.pair();
+    let hook = |event| {
+        send(&world, "qwen", world.event(event, "run_shell_command", json!({ "command": "rm x" })))
+    };
+    let prompt = hook("PermissionRequest");
+    phone.allow_next();
+    assert_eq!([prompt.finish().decision(), hook("PreToolUse").finish().decision()], ["allow"; 2]);
+    let again = hook("PreToolUse");
+    phone.deny_next("");
+    assert_eq!(again.finish().decision(), "deny");
+}
+
+#[test]
 fn a_card_from_qwen_has_the_time_that_qwen_will_wait() {
     let world = World::new();
     let event = world.event("PreToolUse", "run_shell_command", json!({ "command": "rm x" }));

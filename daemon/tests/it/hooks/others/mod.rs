@@ -187,7 +187,7 @@ test_with!(its_own_prompt_reaches_the_phone: opencode OPENCODE, qwen QWEN);
 fn its_own_prompt_reaches_the_phone(cli: &Cli) {
     let world = World::new();
     let phone = world.pair();
-    let steps = ["touch a", "touch b"].map(|line| call(cli.shell, &[line]));
+    let steps = ["touch a", "touch b; rm x"].map(|line| call(cli.shell, &[line]));
     let (model, terminal) = interactive(cli, &world, &steps);
     assert!(phone.deny_next("not that one").request.args.get().contains("touch a"));
     model.wait_for_line("not that one");

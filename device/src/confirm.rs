@@ -93,7 +93,12 @@ impl Confirm {
     /// Lays out the request, which takes a moment for a large one. Call [`Confirm::appeared`] next.
     pub fn new(pending: Pending, details: &Details) -> Self {
         let preview = Preview::with_details(&pending.request, details);
-        let (shown, rule) = (vec![false; preview.rows.len()], details.rule.clone());
+        let (mut shown, rule) = (vec![false; preview.rows.len()], details.rule.clone());
+        // The person's own prompt comes last. It is no part of the call, so it need not be read.
+        let last = preview.rows.iter().rposition(|row| row.style == RowStyle::Label);
+        if let Some(at) = last.filter(|_| details.task.is_some()) {
+            shown[at..].fill(true);
+        }
         let asker = details.asker(&pending.request);
         Self {
             pending,
@@ -152,7 +157,7 @@ impl Confirm {
         labels.nth(self.pending.request.questions().len()).map_or(rows.len() as u32, |it| it.0)
     }
 
-    /// Reports that these rows are on screen. Nothing can be approved until every row has been.
+    /// Reports that these rows are on screen. Nothing can be approved until every row of the call has been.
     pub fn mark_shown(&mut self, start: u32, count: u32) {
         self.shown.iter_mut().skip(start as usize).take(count as usize).for_each(|it| *it = true);
     }

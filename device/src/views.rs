@@ -65,6 +65,11 @@ impl Core {
         self.hosts.iter().map(HostView::of).collect()
     }
 
+    /// This device's own, at that host. Its id is only the start of this, and proves less.
+    pub fn device_fingerprint(&self, host: &str) -> Option<String> {
+        Some(self.host(host.parse().ok()?)?.pairing.link_key.pin().fingerprint())
+    }
+
     /// The host that is paired with the keys of this alias.
     pub fn host_with_keys(&self, alias: &str) -> Option<HostView> {
         self.hosts.iter().find(|host| host.pairing.alias == alias).map(HostView::of)

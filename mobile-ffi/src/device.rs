@@ -67,6 +67,11 @@ impl Device {
         self.shared.read().core.hosts()
     }
 
+    /// This device's own, at that host, for a person to compare with what the host shows.
+    pub fn device_fingerprint(&self, host: String) -> Option<String> {
+        self.shared.read().core.device_fingerprint(&host)
+    }
+
     /// The waiting and sending cards of every host, oldest first.
     pub fn cards(&self) -> Vec<CardView> {
         self.shared.read().core.cards(clock::now())

@@ -32,6 +32,7 @@ private struct HostLines: View {
         HostStatus(host: host)
         Fact(.fingerprint, host.fingerprint, font: .code)
         Fact(.deviceId, host.deviceId, font: .code)
+        Fact(.deviceFingerprint, model.ownFingerprint(at: host), font: .code)
         ForEach(host.limits, id: \.self) { StatusLabel(.note($0)).font(.footnote) }
         Button(Phrase.unpair(), role: .destructive) { isUnpairing = true }
             .alert(Phrase.unpairHost(host.name), isPresented: $isUnpairing) {

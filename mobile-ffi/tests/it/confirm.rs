@@ -2,10 +2,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use sayso_mobile::{Answer, CardState, Confirm, DeviceError, KeyError};
-use sayso_proto::{KeyRole, Outcome, Scope};
+use sayso_proto::frame::Offer;
+use sayso_proto::{Details, Frame, KeyRole, Outcome, Scope};
 use serde_json::{Value, json};
 
-use crate::host::{Setup, TEST_TIMEOUT, request, until};
+use crate::host::{Setup, TEST_TIMEOUT, offer, request, until};
 
 fn open(setup: &mut Setup, changes: Value) -> Confirm {
     setup.ask(&request(changes));
@@ -49,6 +50,18 @@ fn a_megabyte_cannot_be_approved_until_every_row_was_shown() {
 
     confirm.mark_shown(9000, 1);
     assert_eq!(confirm.approve(Scope::Once, vec![]), Ok(()));
+}
+
+#[test]
+fn the_persons_own_prompt_need_not_be_read() {
+    let (mut setup, request) = (Setup::new(), request(json!({})));
+    let mut details = Details::default();
+    details.task = Some("Tidy\nup".into());
+    let offer = Offer { request: request.seal_with(&details), ..offer(&request) };
+    setup.peer.send(Frame::ApprovalRequest(offer));
+    until(|| !setup.device.cards().is_empty());
+    let confirm = setup.device.open_card(setup.device.cards().remove(0).key).unwrap();
+    assert_eq!((confirm.details().row_count, confirm.status().unseen_rows), (5, 2));
 }
 
 #[test]

@@ -49,6 +49,8 @@ function Host({ device, host }: { device: Device; host: HostView }): VNode {
         <dd>
           Device <span class="mono">{host.device_id}</span>, with a passkey
         </dd>
+        <dt>Its fingerprint</dt>
+        <dd class="mono">{device.core.deviceFingerprint(host.id)}</dd>
       </dl>
       <div class="buttons">
         {connection.state === "down" && (

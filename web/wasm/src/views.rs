@@ -23,6 +23,11 @@ impl Device {
         }))
     }
 
+    #[wasm_bindgen(js_name = deviceFingerprint)]
+    pub fn device_fingerprint(&self, host: &str) -> Option<String> {
+        self.core.device_fingerprint(host)
+    }
+
     #[wasm_bindgen(js_name = sessionDetails)]
     pub fn session_details(&self, host: &str, session: &str) -> String {
         json(&self.core.session_details(host, session, now()))

@@ -138,6 +138,10 @@ public final class AppModel {
         present(.session(model))
     }
 
+    public func ownFingerprint(at host: HostView) -> String {
+        device.deviceFingerprint(host: host.id) ?? ""
+    }
+
     /// `away` changes once the host has confirmed it.
     public func setAway(_ isAway: Bool, from host: String) {
         do {

@@ -26,6 +26,7 @@ public enum Phrase: String, CaseIterable, Sendable {
     case lockPasscode, pair, pairing, pairingWaits, pairedWith
 
     case hosts, connecting, direct, relayed, down, revoked, deviceId, softwareKeys, noRendezvous
+    case deviceFingerprint
     case noPush, unpair, unpairHost, unpairDetail
 
     case history, historyEmpty, historyEmptyDetail, notices, noticesEmpty, noticesEmptyDetail

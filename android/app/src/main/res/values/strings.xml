@@ -45,8 +45,8 @@
     <string name="revoked">Revoked</string>
     <string name="revoked_detail">The host revoked this phone. Pair again to approve its requests.</string>
     <string name="fingerprint">Fingerprint</string>
-    <string name="keys_hardware">This phone is device %1$s. Its keys are in secure hardware.</string>
-    <string name="keys_software">This phone is device %1$s. Its keys are not in secure hardware.</string>
+    <string name="keys_hardware">This phone is device %1$s, with the fingerprint %2$s. Its keys are in secure hardware.</string>
+    <string name="keys_software">This phone is device %1$s, with the fingerprint %2$s. Its keys are not in secure hardware.</string>
     <string name="reach_anywhere">Reachable from any network, through its rendezvous.</string>
     <string name="reach_local">Reachable only on its own network or VPN.</string>
     <string name="retry">Try now</string>

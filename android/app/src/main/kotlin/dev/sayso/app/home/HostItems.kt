@@ -25,7 +25,8 @@ private fun Screen.host(host: HostView): Item = Item(R.layout.item_host) {
     val connection = host.connection
     val revoked = connection is Connection.Revoked
     val connected = connection is Connection.Connected
-    val keys = getString(if (host.hardwareKeys) R.string.keys_hardware else R.string.keys_software, host.deviceId)
+    val own = model.device?.deviceFingerprint(host.id).orEmpty()
+    val keys = getString(if (host.hardwareKeys) R.string.keys_hardware else R.string.keys_software, host.deviceId, own)
     val reach = getString(if (host.hasRendezvous) R.string.reach_anywhere else R.string.reach_local)
 
     put(R.id.title, host.name)

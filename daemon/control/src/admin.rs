@@ -158,6 +158,8 @@ pub enum Error {
     NoGrant,
     #[error("a pause lasts at most 24h: to stop for good, run `sayso setup AGENT --undo`")]
     PauseTooLong,
+    #[error("there is no pause of just that: `sayso pause 0s` ends them all")]
+    NoPause,
     #[error("{0}")]
     Pairing(String),
     /// The audit log or the list of devices could not be written, so nothing was done.

@@ -53,7 +53,8 @@ impl Filter {
     }
 
     pub fn covers(&self, session: Option<&str>, project: Option<&str>) -> bool {
-        let holds = |folder: &String| project.is_some_and(|it| Path::new(it).starts_with(folder));
+        let project = project.map(Path::new).filter(|it| it.iter().all(|part| part != ".."));
+        let holds = |folder: &String| project.is_some_and(|it| it.starts_with(folder));
         self.session.as_deref().is_none_or(|own| Some(own) == session)
             && self.project.as_ref().is_none_or(holds)
     }

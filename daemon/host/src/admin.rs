@@ -189,6 +189,10 @@ impl Host {
         if length > MAX_PAUSE {
             return Err(Error::PauseTooLong);
         }
+        let has_none = !self.queue.pauses(self.now).any(|(own, _)| *own == only);
+        if length.is_zero() && !only.is_everything() && has_none {
+            return Err(Error::NoPause);
+        }
         let details = json!({ "seconds": length.as_secs() });
         let line = self.entry("pause", &Paused(length).describe(&only), &details);
         let line = Entry { session: only.session.clone(), cwd: only.project.clone(), ..line };
@@ -202,10 +206,15 @@ impl Host {
     }
 
     pub(crate) fn finish_pause(&mut self, client: ClientId, length: Duration, only: Filter) {
-        let title = if length.is_zero() { "sayso asks again" } else { "sayso is paused" };
         let text = Paused(length).describe(&only);
         self.announce("pause", &text);
         self.queue.pause(self.now, length, only.clone());
+        let is_paused = self.queue.pauses(self.now).next().is_some();
+        let title = match (length.is_zero(), is_paused) {
+            (true, true) => "sayso still has a pause",
+            (true, false) => "sayso asks again",
+            (false, _) => "sayso is paused",
+        };
         self.notify("policy_changed", title.into(), text, None);
         self.on_change();
         let reply = match only.is_everything() {

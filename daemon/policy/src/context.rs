@@ -49,7 +49,7 @@ pub struct ToolUse {
     pub is_powershell: bool,
     /// It is a shell tool, in a form that runs no command.
     pub needs_no_command: bool,
-    /// Why it is destructive, if it has no command line.
+    /// Why it is destructive, apart from any command line or file.
     pub danger: Option<&'static str>,
     /// An allow lets it leave the agent's sandbox.
     pub leaves_sandbox: bool,

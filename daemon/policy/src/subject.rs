@@ -164,7 +164,8 @@ impl<'a> Subject<'a> {
             subject.add_shell_line(analysis)?;
         }
         let mcp = call.class.is_mcp();
-        if mcp || (subject.shell.is_none() && !files.iter().any(|(_, own)| *own)) {
+        let is_all = subject.shell.is_none() && !files.iter().any(|(_, own)| *own);
+        if mcp || is_all || subject.tool.danger.is_some() {
             let danger = if mcp { None } else { tools::danger(call, &subject.tool) };
             subject.understood &= danger.is_none() || call.kind != Kind::Shell;
             subject.add(What::Tool, danger.map(str::to_owned), None);

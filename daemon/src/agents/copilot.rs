@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 
-use sayso_policy::Profile;
+use sayso_policy::{Profile, ToolUse};
 use sayso_proto::{Json, Kind};
 use serde::Deserialize;
 use serde_json::json;
@@ -30,6 +30,9 @@ pub static AGENT: Agent = Agent {
         // Any hook can change a call after the gate has seen it.
         guarded: &[
             ".copilot/hooks",
+            ".copilot/extensions",
+            ".github/hooks",
+            ".github/extensions",
             ".copilot/settings.json",
             ".copilot/config.json",
             ".github/copilot/settings.json",
@@ -37,6 +40,15 @@ pub static AGENT: Agent = Agent {
         ],
         notes: &["session-state"],
         variable: Some("COPILOT_HOME"),
+        describe: |_, args| match args.field("paths") {
+            Some(Json::Array(paths)) => {
+                let texts = paths.iter().filter_map(|it| {
+                    if let Json::String(path) = it { Some(path.clone()) } else { None }
+                });
+                ToolUse { reads: texts.collect(), ..ToolUse::default() }
+            }
+            _ => ToolUse::default(),
+        },
         ..Agent::USUAL.profile
     },
     parse,
@@ -145,5 +157,6 @@ fn translate(kind: Kind, args: &mut Json) {
 fn switched_off() -> Option<String> {
     let session = Session::here();
     let layers = PROJECT_FILES.map(|file| Layer::json(&session.project_root().join(file)));
-    set_to(&layers, "disableAllHooks", true)
+    let own = [Layer::json(&home().join("hooks/sayso.json"))];
+    [&layers[..], &own].into_iter().find_map(|layers| set_to(layers, "disableAllHooks", true))
 }

@@ -17,7 +17,12 @@ pub static AGENT: Agent = Agent {
     profile: Profile {
         name: "droid",
         folder: ".factory",
-        guarded: &[".factory/hooks.json", ".factory/settings.json", ".factory/settings.local.json"],
+        guarded: &[
+            ".factory/hooks.json",
+            ".factory/hooks/hooks.json",
+            ".factory/settings.json",
+            ".factory/settings.local.json",
+        ],
         notes: &["specs"],
         variable: Some("FACTORY_HOME_OVERRIDE"),
         ..Agent::USUAL.profile
@@ -43,7 +48,7 @@ pub static AGENT: Agent = Agent {
     project: claude::project,
     instruct: Some(super::block_stop),
     installer: Some(&HookGroups {
-        format: Format::Events { hides: "settings.json" },
+        format: Format::Events,
         reads_comments: true,
         ..HookGroups::USUAL
     }),
@@ -97,6 +102,14 @@ fn translate(kind: Kind, args: &mut Json) {
 }
 
 fn switched_off() -> Option<String> {
-    let files = [Session::here().project_root().join(".factory/hooks.json"), settings_file()];
-    set_to(&files.map(|file| Layer::json(&file)), "hooksDisabled", true)
+    let session = Session::here();
+    let folders = [session.project_root().join(".factory"), settings_file().with_file_name("")];
+    let places = [
+        ("hooks.json", "hooksDisabled"),
+        ("hooks/hooks.json", "hooksDisabled"),
+        ("settings.json", "hooks.hooksDisabled"),
+    ];
+    places.into_iter().find_map(|(file, key)| {
+        set_to(&folders.each_ref().map(|it| Layer::json(&it.join(file))), key, true)
+    })
 }

@@ -1,5 +1,7 @@
 //! Any other agent, by sayso's own contract. The plugins speak it too.
 
+use std::collections::HashMap;
+
 use sayso_control::{Call, agent::Response};
 use sayso_policy::Profile;
 use sayso_proto::{Kind, preview::visible};
@@ -19,6 +21,7 @@ pub static AGENT: Agent = Agent {
         ("patch", Kind::Patch),
     ],
     read_only: &["read"],
+    parse: parse_strictly,
     ..CONTRACT
 };
 
@@ -74,7 +77,7 @@ pub(super) fn parse(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
         session_name: event.name,
         subagent: event.subagent,
         cwd: Some(cwd.display().to_string()),
-        mcp: event.server.zip(event.tool.clone()),
+        mcp: event.server.filter(|it| !it.is_empty()).zip(event.tool.clone()),
         tool: event.tool,
         args: event.args,
         tool_use_id: event.id,
@@ -82,6 +85,20 @@ pub(super) fn parse(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
         last_message: event.text,
         ..Input::default()
     })
+}
+
+/// Policy would find nothing in a call of another shape, and let it pass.
+fn parse_strictly(bytes: &[u8]) -> serde_json::Result<Input<'_>> {
+    let input = parse(bytes)?;
+    if let (Some(tool), Some(args)) = (input.tool.as_deref(), input.args) {
+        let args: HashMap<String, &RawValue> = serde_json::from_str(args.get())
+            .map_err(|_| Error::custom("`args` must be an object"))?;
+        let has_file = args.get("file_path").is_some_and(|it| it.get().starts_with('"'));
+        if input.mcp.is_none() && ["write", "edit", "read"].contains(&tool) && !has_file {
+            return Err(Error::missing_field("file_path"));
+        }
+    }
+    Ok(input)
 }
 
 fn answer(_: &Call, response: &Response) -> Option<String> {

@@ -57,7 +57,10 @@ pub fn run(
     };
     let timeout = timeout.unwrap_or(agent.default_timeout).min(agent.longest_timeout);
     let (wait, limit) = times(Duration::from_secs(timeout));
-    let answer = || match input.step(agent)? {
+    // Nor by arguments that cannot be read.
+    let step = input.step(agent);
+    must_block.fetch_or(step.is_err() && input.is_gate(agent), Relaxed);
+    let answer = || match step? {
         Step::Nothing => anyhow::Ok(None),
         Step::Report(mut report) => {
             let (home, watchdog) = (home?, watch(Some(started + REPORT_TIMEOUT), false)?);

@@ -44,7 +44,11 @@ impl<'de> Deserialize<'de> for Words {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let raw = Box::<RawValue>::deserialize(from)?;
         let mut text: String = serde_json::from_str(raw.get()).unwrap_or_default();
-        text.truncate(text.floor_char_boundary(MAX_WORDS));
+        if text.len() > MAX_WORDS {
+            // A secret that is cut may not be recognised.
+            let end = text.floor_char_boundary(MAX_WORDS);
+            text.truncate(text[..end].rfind(char::is_whitespace).unwrap_or(0));
+        }
         Ok(Self(text))
     }
 }
@@ -67,11 +71,15 @@ impl<'a> Input<'a> {
         agent.events.iter().find(|(name, _)| *name == self.event).map(|(_, moment)| *moment)
     }
 
+    pub(super) fn is_gate(&self, agent: &Agent) -> bool {
+        self.moment(agent) == Some(Moment::Gate)
+    }
+
     /// Whether the call would run if the hook failed quietly, and ought not to.
     pub(super) fn must_block(&self, agent: &Agent) -> bool {
         let own = self.tool.as_deref().filter(|_| self.mcp.is_none());
         let read_only = own.is_some_and(|tool| agent.read_only.contains(&tool));
-        (self.moment(agent) == Some(Moment::Gate) && !read_only) || self.is_another_gate(agent)
+        (self.is_gate(agent) && !read_only) || self.is_another_gate(agent)
     }
 
     /// A gate's event that has come to the wrong hook, which must not wave it through.

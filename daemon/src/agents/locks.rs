@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+use serde_json::Value;
 
 use super::settings::{Settings, Target};
 use super::{ALL, Agent};
@@ -65,11 +66,34 @@ fn rest(path: &str) -> anyhow::Result<String> {
 fn wanted(agent: &'static Agent, path: &str) -> anyhow::Result<String> {
     let hooks =
         Settings::blank(agent, path.into())?.with_hooks(&Target::of_system())?.unwrap_or_default();
+    if agent.name == "copilot" {
+        return copilots_policy(&hooks);
+    }
     if path != CODEX {
         return Ok(hooks);
     }
     with_requirements(&rest(path)?, &hooks)
         .with_context(|| format!("sayso's hooks cannot be added to {path}"))
+}
+
+/// Copilot reads a policy only in its own form: with a version, no groups, and other keys.
+fn copilots_policy(hooks: &str) -> anyhow::Result<String> {
+    let mut policy: Value = serde_json::from_str(hooks)?;
+    for groups in policy["hooks"].as_object_mut().into_iter().flat_map(|it| it.values_mut()) {
+        for group in groups.as_array_mut().into_iter().flatten() {
+            let hook = &group["hooks"][0];
+            let fields = [
+                ("type", &hook["type"]),
+                ("matcher", &group["matcher"]),
+                ("bash", &hook["command"]),
+                ("timeoutSec", &hook["timeout"]),
+            ];
+            let fields = fields.into_iter().filter(|(_, value)| !value.is_null());
+            *group = fields.map(|(key, value)| (key, value.clone())).collect();
+        }
+    }
+    policy["version"] = 1.into();
+    Ok(format!("{policy:#}\n"))
 }
 
 /// Without `features.hooks`, a flag of the user's would switch them off.

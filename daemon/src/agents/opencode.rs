@@ -15,6 +15,7 @@ pub static AGENT: Agent = Agent {
         guarded: &[
             ".config/opencode/plugins",
             ".config/opencode/plugin",
+            ".config/opencode/config.json",
             ".opencode/plugins",
             ".opencode/plugin",
             "opencode.json",

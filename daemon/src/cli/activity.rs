@@ -39,7 +39,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (filter, folder) = (args.filter.resolve(&home)?, home.activity_dir());
     filter::flush(&home);
     let wanted = |it: &Record| {
-        filter.has_session(it.session.as_deref(), it.session_name.as_ref().unwrap_or(&it.alias))
+        filter.has_session(it.session.as_deref(), &it.alias, it.session_name.as_deref())
             && filter.has_folder(it.cwd.as_deref())
     };
     let calls = match filter.start.or(args.json.then_some(UNIX_EPOCH)) {

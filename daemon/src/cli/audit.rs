@@ -47,7 +47,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.command {
         Some(Command::Verify) => verify(&home, args.json)?,
         None => {
-            let filter = args.filter.resolve(&home)?;
+            let filter = args.filter.resolve(&home)?.with_past_names(&home);
             let last = args.last.or((!args.json && filter.start.is_none()).then_some(SHOWN));
             list(&home, &filter, args.json, last)?;
         }
@@ -96,7 +96,7 @@ fn list(home: &Home, filter: &Filter, json: bool, last: Option<usize>) -> anyhow
     };
     let is_wanted = |it: Entry| {
         filter.has_time(&it.time)
-            && filter.has_session(it.session.as_deref(), &it.alias)
+            && filter.has_session(it.session.as_deref(), &it.alias, None)
             && filter.has_folder(it.cwd.as_deref())
     };
     for line in audit::lines(&folder)? {

@@ -1,5 +1,6 @@
 //! The flags that narrow a listing to a time, a session or a project, and its common columns.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -10,6 +11,7 @@ use sayso_host::StoredSessions;
 use sayso_proto::session::label;
 
 use super::Usage;
+use crate::activity::{self, Record};
 use crate::config::{Home, files, files::Stored};
 use crate::control::Client;
 
@@ -30,7 +32,7 @@ pub struct Filter {
     pub start: Option<SystemTime>,
     first_time: String,
     /// As typed, with the ids of the sessions that have it as their name.
-    session: Option<(String, Vec<String>)>,
+    session: Option<(String, HashSet<String>)>,
     /// As typed, and where that leads.
     project: Option<[PathBuf; 2]>,
 }
@@ -64,13 +66,23 @@ impl Filter {
         *time >= *self.first_time
     }
 
-    /// `name` is the session's, where a line has it, and otherwise the agent's.
-    pub fn has_session(&self, id: Option<&str>, name: &str) -> bool {
+    /// Adds the sessions that have had the name, for a log whose lines have none.
+    pub fn with_past_names(mut self, home: &Home) -> Self {
+        if let Some((typed, ids)) = &mut self.session {
+            let has_name = |it: &Record| it.session_name.as_ref() == Some(typed);
+            let calls = activity::since(&home.activity_dir(), UNIX_EPOCH, has_name);
+            ids.extend(calls.into_iter().flatten().filter_map(|(_, call)| call.session));
+        }
+        self
+    }
+
+    pub fn has_session(&self, id: Option<&str>, agent: &str, name: Option<&str>) -> bool {
         let Some((typed, named)) = &self.session else { return true };
         id.is_some_and(|id| {
             id.starts_with(typed)
-                || named.iter().any(|it| it == id)
-                || [name, &label(name, id)].contains(&&**typed)
+                || named.contains(id)
+                || name == Some(typed)
+                || label(agent, id) == *typed
         })
     }
 

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use sayso_control::Filter;
 use sayso_control::admin::{Error, MAX_PAUSE, Request};
-use sayso_proto::preview::visible;
+use sayso_proto::{preview::visible, session::SessionState};
 
 use super::{Usage, output, sessions};
 use crate::config::Home;
@@ -24,7 +24,7 @@ pub struct Args {
     /// Only for this session: its name, its id or the start of that
     #[arg(long, value_name = "S")]
     session: Option<String>,
-    /// Only for the agents that work in this folder, or below it
+    /// Only for the agents that work in this folder or below it, whatever their calls touch
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
 }
@@ -41,10 +41,19 @@ pub fn run(Args { duration: length, session, project }: Args) -> anyhow::Result<
     let project = project.map(real).transpose()?;
     let mut client = Client::connect(&Home::from_env()?)?;
     let session = session.map(|typed| sessions::find(&mut client, &typed)).transpose()?;
+    if let Some(ended) = session.as_ref().filter(|it| it.state == SessionState::Ended) {
+        ensure!(length.is_zero(), "the session {} has ended", ended.id);
+    }
     let pause = match (Filter { session: session.map(|it| it.id), project }) {
         all if all.is_everything() => Request::Pause { length },
         only => Request::PauseOnly { length, only },
     };
     output::line(visible(&client.run(&pause)?))?;
+    if length.is_zero() && matches!(pause, Request::PauseOnly { .. }) {
+        let status = client.status()?;
+        if status.paused_ms.is_some() || !status.pauses.is_empty() {
+            output::line("Another pause still holds. `sayso pause 0s` ends them all.")?;
+        }
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -96,18 +96,22 @@ pub fn find(client: &mut Client, typed: &str) -> anyhow::Result<SessionStatus> {
         bail!(Usage("the session's name is empty".into()));
     }
     let sessions = list(client)?;
-    let tests: [&dyn Fn(&SessionStatus) -> bool; 3] =
-        [&|it| it.id == typed, &|it| it.name == typed, &|it| it.id.starts_with(typed)];
-    for fits in tests {
-        match Vec::from_iter(sessions.iter().filter(|it| fits(it)))[..] {
-            [] => {}
-            [first, second, ..] if second.state != SessionState::Ended => {
-                bail!(Usage(format!(
+    if let Some(exact) = sessions.iter().find(|it| it.id == typed) {
+        return Ok(exact.clone());
+    }
+    let tests: [&dyn Fn(&SessionStatus) -> bool; 2] =
+        [&|it| it.name == typed, &|it| it.id.starts_with(typed)];
+    for has_ended in [false, true] {
+        let group = sessions.iter().filter(|it| (it.state == SessionState::Ended) == has_ended);
+        for fits in tests {
+            match Vec::from_iter(group.clone().filter(|it| fits(it)))[..] {
+                [] => {}
+                [first, second, ..] if !has_ended => bail!(Usage(format!(
                     "both {} and {} fit {typed:?}: give the whole id",
                     first.id, second.id
-                )))
+                ))),
+                [first, ..] => return Ok(first.clone()),
             }
-            [first, ..] => return Ok(first.clone()),
         }
     }
     bail!("there is no session {typed:?}: see `sayso sessions`")

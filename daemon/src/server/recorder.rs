@@ -1,6 +1,7 @@
 //! The thread that writes the activity log and the sessions. No call waits for it: when it is
 //! behind, lines are dropped.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -18,8 +19,11 @@ use crate::audit::Entry;
 use crate::config::{Home, files::Stored};
 
 const BACKLOG: usize = 1024;
+const BACKLOG_BYTES: usize = 32 << 20;
 /// Changes to the sessions that come closer together than this are saved in one write.
 const SAVE_INTERVAL: Duration = Duration::from_millis(200);
+/// After a failure, so that sayso does not go on reporting one that is over.
+const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 
 impl Stored for StoredSessions {
     const VERSION: u32 = 1;
@@ -35,8 +39,20 @@ pub(super) enum Job {
     Close(oneshot::Sender<()>),
 }
 
+impl Job {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Entry(entry) => entry.args.get().len(),
+            Self::Activity(Activity::Passed { call, .. }) => call.args.get().len(),
+            _ => 0,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Recorder {
+    /// Of the arguments in the jobs that wait.
+    bytes: Arc<AtomicUsize>,
     jobs: mpsc::SyncSender<Job>,
     /// Apart from the jobs, so that the latest is never dropped.
     sessions: Arc<Mutex<Option<StoredSessions>>>,
@@ -49,6 +65,8 @@ struct Worker {
     /// False if the file could not be read, and so must be left alone.
     may_save: bool,
     is_unsaved: bool,
+    /// The last line that could not be written.
+    unwritten: Option<Line>,
     failing: [bool; 2],
     inputs: tokio::sync::mpsc::Sender<Input>,
 }
@@ -62,21 +80,29 @@ impl Recorder {
     ) -> io::Result<(Self, anyhow::Result<StoredSessions>)> {
         let stored = StoredSessions::load(&home.sessions_file()).map(Option::unwrap_or_default);
         let (jobs, queue) = mpsc::sync_channel(BACKLOG);
-        let own = Self { jobs, sessions: Arc::default() };
+        let own = Self { jobs, bytes: Arc::default(), sessions: Arc::default() };
+        let bytes = own.bytes.clone();
         let (home, latest, may_save) = (home.clone(), own.sessions.clone(), stored.is_ok());
         let mut lines = Lines::default();
         lines.sessions = stored.as_ref().cloned().unwrap_or_default();
         thread::Builder::new().name("recorder".into()).spawn(move || {
             let log = Log::new(home.activity_dir(), keep);
-            let (is_unsaved, failing) = Default::default();
-            Worker { home, log, lines, may_save, is_unsaved, failing, inputs }.run(&queue, &latest);
+            let (is_unsaved, unwritten, failing) = Default::default();
+            Worker { home, log, lines, may_save, is_unsaved, unwritten, failing, inputs }
+                .run(&queue, &bytes, &latest);
         })?;
         Ok((own, stored))
     }
 
     /// False if it was dropped.
     pub fn send(&self, job: Job) -> bool {
-        self.jobs.try_send(job).is_ok()
+        let bytes = job.bytes();
+        let waiting = self.bytes.fetch_add(bytes, Relaxed);
+        let is_sent = (bytes == 0 || waiting < BACKLOG_BYTES) && self.jobs.try_send(job).is_ok();
+        if !is_sent {
+            self.bytes.fetch_sub(bytes, Relaxed);
+        }
+        is_sent
     }
 
     pub fn save(&self, sessions: StoredSessions) {
@@ -92,20 +118,31 @@ impl Recorder {
 }
 
 impl Worker {
-    fn run(mut self, jobs: &mpsc::Receiver<Job>, latest: &Mutex<Option<StoredSessions>>) {
+    fn run(
+        mut self,
+        jobs: &mpsc::Receiver<Job>,
+        bytes: &AtomicUsize,
+        latest: &Mutex<Option<StoredSessions>>,
+    ) {
         let (mut save_at, mut pruned_at) = (Instant::now(), Instant::now());
         loop {
             let prune_at = pruned_at + self.log.period().max(Duration::from_mins(1));
-            let due = if self.is_unsaved { save_at.min(prune_at) } else { prune_at };
+            let due = if self.is_unsaved || self.unwritten.is_some() {
+                save_at.min(prune_at)
+            } else {
+                prune_at
+            };
             let job = jobs.recv_timeout(due.saturating_duration_since(Instant::now()));
+            bytes.fetch_sub(job.as_ref().map_or(0, Job::bytes), Relaxed);
             if let Some(sessions) = latest.lock().unwrap_or_else(PoisonError::into_inner).take() {
                 (self.lines.sessions, self.is_unsaved) = (sessions, self.may_save);
             }
             let is_urgent = matches!(job, Ok(Job::Flush(_) | Job::Close(_)));
-            if self.is_unsaved && (is_urgent || save_at <= Instant::now()) {
-                let saved = self.lines.sessions.save(&self.home.sessions_file());
-                self.report(Problem::Sessions, saved);
-                (self.is_unsaved, save_at) = (false, Instant::now() + SAVE_INTERVAL);
+            if (self.is_unsaved || self.unwritten.is_some())
+                && (is_urgent || save_at <= Instant::now())
+            {
+                save_at =
+                    Instant::now() + if self.catch_up() { SAVE_INTERVAL } else { RETRY_INTERVAL };
             }
             if prune_at <= Instant::now() {
                 self.log.prune();
@@ -128,9 +165,22 @@ impl Worker {
         }
     }
 
+    /// Whether all is written now.
+    fn catch_up(&mut self) -> bool {
+        if self.is_unsaved {
+            let saved = self.lines.sessions.save(&self.home.sessions_file());
+            self.is_unsaved = saved.is_err();
+            self.report(Problem::Sessions, saved);
+        }
+        let line = self.unwritten.take();
+        self.append(line);
+        !self.is_unsaved && self.unwritten.is_none()
+    }
+
     fn append(&mut self, line: Option<Line>) {
         if let Some(line) = line {
             let written = self.log.append(&line);
+            self.unwritten = written.is_err().then_some(line);
             self.report(Problem::Activity, written);
         }
     }

@@ -203,7 +203,7 @@ fn on_a_full_disk_no_call_goes_to_the_agents_dialog_and_its_line_is_written_late
     assert_eq!((gate().decision(), world.run(&["doctor"]).code), ("deny".into(), 1));
 
     fs::remove_file(filler).unwrap();
-    world.run(&["doctor"]).ok();
+    wait_until("all to be in order", || world.run(&["doctor"]).code == 0);
     assert_eq!(world.decisions(), ["denied/policy"]);
     assert_eq!(gate().decision(), "ask");
     assert_eq!(

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::{fs, path::Path};
 
+use sayso::config::{files::Stored, system::System};
 use sayso::devices::registry;
+use sayso_host::StoredSessions;
 use sayso_proto::Signer;
 use serde_json::{Value, json};
 
@@ -117,4 +119,25 @@ fn a_file_from_a_newer_version_is_refused_and_left_alone() {
         assert!(said.contains(name) && said.contains("from a newer sayso"), "{said}");
         assert_eq!(fs::read_to_string(file).unwrap(), newer);
     }
+}
+
+#[test]
+fn its_sessions_and_its_activity_are_the_same() {
+    let world = World::with_config("activity.keep = '100y'");
+    let mut copy = world.command("cp");
+    copy.arg("-R").arg(fixture("stored/v1/sessions/.")).arg(&world.sayso_home);
+    assert!(copy.status().unwrap().success());
+    let stored = StoredSessions::load(&world.paths().sessions_file()).unwrap().unwrap();
+    let session = &stored.sessions[0];
+    assert_eq!((stored.away, session.name()), (true, "fix-login".into()));
+    assert_eq!(session.last_message.as_deref(), Some("It works now."));
+    let call = world.json(&["activity", "--json"]);
+    assert_eq!((&call["summary"], &call["ran"]), (&json!("cargo test"), &json!(true)));
+}
+
+#[test]
+fn its_system_mode_is_the_same() {
+    let system = System::load(&fixture("stored/v1/sayso-system.json")).unwrap().unwrap();
+    assert_eq!((system.user.uid, system.daemon.uid, system.servers.uid), (1000, 999, 998));
+    assert_eq!(system.user_home().config_dir, Path::new("/home/me/.config/sayso"));
 }

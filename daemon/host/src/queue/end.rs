@@ -165,6 +165,7 @@ impl Queue {
         self.publish(resolution, pending.is_for_devices());
 
         let raced = approval.is_none() && pending.is_only_a_prompt();
+        let shown = (pending.request.destructive, pending.details.loses.clone());
         let Pending { call, trace, exact, family, .. } = pending;
         let granted = match approval.as_ref().map(|(verdict, _)| verdict.scope) {
             None | Some(Scope::Once) => None,
@@ -177,7 +178,14 @@ impl Queue {
         }
         if !settled_by_agent && !matches!(call.entry_point, EntryPoint::Gateway | EntryPoint::Ask) {
             let raced = raced.then(|| (line.follow_up(), digest).into());
-            self.recent.issue(SavedAnswer { trace, response, consent, issued: now.mono, raced });
+            self.recent.issue(SavedAnswer {
+                trace,
+                response,
+                consent,
+                issued: now.mono,
+                shown,
+                raced,
+            });
         }
     }
 

@@ -145,6 +145,8 @@ pub(super) struct SavedAnswer {
     pub response: Response,
     pub consent: Option<Consent>,
     pub issued: Instant,
+    /// Whether its card said that it is destructive, and what it would lose.
+    pub shown: (bool, Vec<String>),
     /// For a denial that the agent's own dialog may have beaten: the line that was written, and
     /// the request's digest.
     pub raced: Option<Box<(Entry, Digest)>>,
@@ -200,6 +202,14 @@ impl RecentCalls {
             now - saved.issued <= if by_id { WINDOW_BY_ID } else { WINDOW }
                 && saved.trace.continues_as(trace, call.entry_point)
                 && match saved.consent {
+                    // Other calls may have run between an early prompt and its gate.
+                    Some(_)
+                        if call.entry_point == EntryPoint::Gate
+                            && (saved.shown.0, &saved.shown.1)
+                                != (evaluation.destructive, &evaluation.details.loses) =>
+                    {
+                        false
+                    }
                     Some(consent) => consent.satisfies(call, evaluation),
                     // A call that was denied at the gate goes no further.
                     None => !saved.trace.entry_points.contains(&EntryPoint::Gate),

@@ -77,6 +77,7 @@ impl Queue {
                 response,
                 consent,
                 issued: now.mono,
+                shown: (line.destructive, Vec::new()),
                 raced: None,
             });
         }

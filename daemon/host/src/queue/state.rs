@@ -147,7 +147,7 @@ impl Queue {
         left.filter(|(_, left)| !left.is_zero())
     }
 
-    /// An agent cannot get under a project's pause by going there, nor take it along elsewhere.
+    /// A project's pause is for an agent that was started there and is still there, whatever it does.
     pub(super) fn is_paused(&self, now: Now, call: &Call) -> bool {
         let (session, cwd) = (call.session.as_deref(), call.cwd.as_deref());
         let folders = [call.project.as_deref().or(cwd), cwd];

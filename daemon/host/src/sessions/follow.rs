@@ -180,7 +180,12 @@ impl Host {
         let Some(session) = self.sessions.get(id) else { return };
         let place = place(session.cwd.as_deref(), session.branch.as_deref());
         let lines = place.map(|place| format!("In {place}")).into_iter();
-        let body = Vec::from_iter(lines.chain(session.last_message.clone())).join("\n");
+        // In the middle of a turn, its last message is about the turn before.
+        let latest = match session.state {
+            SessionState::Idle => session.last_message.clone(),
+            _ => session.task.as_ref().map(|task| format!("Its task: {task}")),
+        };
+        let body = Vec::from_iter(lines.chain(latest)).join("\n");
         self.alert("agent_idle", format!("{} {what}", session.name()), body, None);
     }
 }

@@ -160,19 +160,26 @@ fn without_paste_tags(Words(prompt): Words) -> Words {
     Words(prompt.split_inclusive('\n').filter(|line| !is_tag(line)).collect())
 }
 
-fn describe(call: &Call, args: &Json) -> ToolUse {
-    // It takes `"true"` for `true`, so whatever is not plainly off is on.
-    let is_on = |key| match args.field(key) {
+/// It takes `"true"` for `true`, so whatever is not plainly off is on.
+fn is_on(args: &Json, key: &str) -> bool {
+    match args.field(key) {
         Some(Json::Literal(text) | Json::String(text)) => text != "false" && text != "null",
         other => other.is_some(),
-    };
-    let tool = call.tool.as_str();
-    let discards =
-        tool == "ExitWorktree" && is_on("discard_changes") && args.text("action") != Some("keep");
+    }
+}
+
+/// Of the tool that leaves a worktree.
+pub(super) fn worktree_danger(args: &Json) -> Option<&'static str> {
+    (is_on(args, "discard_changes") && args.text("action") != Some("keep"))
+        .then_some("deletes a worktree with its uncommitted and unmerged work")
+}
+
+fn describe(call: &Call, args: &Json) -> ToolUse {
+    let (tool, is_on) = (call.tool.as_str(), |key| is_on(args, key));
     ToolUse {
         is_powershell: tool == "PowerShell",
         needs_no_command: tool == "Monitor" && args.field("ws").is_some() && !is_on("command"),
-        danger: discards.then_some("deletes a worktree with its uncommitted and unmerged work"),
+        danger: worktree_danger(args).filter(|_| tool == "ExitWorktree"),
         leaves_sandbox: is_on("dangerouslyDisableSandbox") || tool == "SandboxNetworkAccess",
         ..ToolUse::default()
     }

@@ -6,7 +6,7 @@ mod toml;
 
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
 pub(super) use self::json::EMPTY;
 use self::{entries::Hook, json::Groups};
@@ -27,16 +27,17 @@ pub(super) struct HookGroups {
 pub(super) enum Format {
     /// JSON, in which `hooks` has a list of groups for each event.
     Nested,
-    /// The same with the events at the top. Each `hides` that event in the nested file of this name.
-    Events {
-        hides: &'static str,
-    },
+    /// Droid's: the same with the events at the top.
+    Events,
     Toml,
 }
 
 impl Installer for HookGroups {
     fn state(&self, file: &Settings, target: &Target) -> anyhow::Result<State> {
         let (_, found) = self.take_own(file, &target.program)?;
+        if self.format == Format::Events {
+            refuse_bare_hooks(file)?;
+        }
         let Some(first) = found.first() else { return Ok(State::Missing) };
         let first = entries::installed(first, file.agent, &target.program);
         let Installed { program, .. } = Installed::of(target, first.as_ref());
@@ -67,7 +68,7 @@ impl Installer for HookGroups {
         let (rest, _) = self.take_own(file, &target.program)?;
         match self.format {
             Format::Toml => return toml::add(&rest, &wanted).map(Some),
-            Format::Events { hides } => hide_nothing(file, hides, &wanted)?,
+            Format::Events => hide_nothing(file, &wanted)?,
             Format::Nested => {}
         }
         let mut groups = Groups::parse(&rest, self, file.agent)?;
@@ -107,9 +108,31 @@ impl HookGroups {
     }
 }
 
-/// Refuses to switch off the user's hooks in `other`, by being the first in `file` for their event.
-fn hide_nothing(file: &Settings, other: &str, wanted: &[Hook]) -> anyhow::Result<()> {
-    let (own, other) = (Layer::json(&file.path), Layer::json(&file.path.with_file_name(other)));
+/// Droid reads a whole list as its first item is written, and would find no command in a group.
+fn refuse_bare_hooks(file: &Settings) -> anyhow::Result<()> {
+    let own = Layer::json(&file.path);
+    for (event, _) in file.agent.events {
+        ensure!(
+            own.settings[event][0].get("command").is_none(),
+            "in {}, no hook of sayso's would run after the bare one for {event}: put that in a group, as {{\"hooks\": [HOOK]}}",
+            own.name
+        );
+    }
+    Ok(())
+}
+
+/// Refuses to switch off the user's hooks in Droid's other files. This one takes the place of the
+/// older `hooks/hooks.json`, and each event in it hides that event in `settings.json`.
+fn hide_nothing(file: &Settings, wanted: &[Hook]) -> anyhow::Result<()> {
+    let [older, other] =
+        ["hooks/hooks.json", "settings.json"].map(|it| Layer::json(&file.path.with_file_name(it)));
+    let own = Layer::json(&file.path);
+    ensure!(
+        file.path.exists() || older.settings.as_object().is_none_or(|it| it.is_empty()),
+        "{} would switch off the hooks in {}: move that file there first",
+        own.name,
+        older.name
+    );
     for Hook { event, .. } in wanted {
         let theirs = other.settings["hooks"][event].as_array();
         if theirs.is_some_and(|it| !it.is_empty()) && own.get(event).is_none() {

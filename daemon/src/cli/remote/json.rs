@@ -116,7 +116,7 @@ fn print_all(
     inputs: Receiver<Input>,
     errors: &Receiver<LineError>,
 ) -> anyhow::Result<()> {
-    let (mut unheard, mut sessions) = (PendingHosts::all(device), Vec::new());
+    let (mut unheard, mut sessions) = (PendingHosts::all(device), [Vec::new(), Vec::new()]);
     // An error comes after the first queue, and before the outcome of any later line.
     let print_errors = |unheard: &PendingHosts| {
         while unheard.0.is_empty()
@@ -141,7 +141,7 @@ fn print_all(
         }
         let live = live_sessions(device);
         if live != sessions {
-            output::json(&json!({ "event": "sessions", "sessions": live }))?;
+            output::json(&json!({ "event": "sessions", "sessions": live[0], "others": live[1] }))?;
             sessions = live;
         }
     }
@@ -218,13 +218,16 @@ fn act(device: &Device, line: Line) -> anyhow::Result<()> {
     Ok(device.answer(pending, verdict)?)
 }
 
-fn live_sessions(device: &Device) -> Vec<Value> {
+/// Those that take replies: the channels, and the others.
+fn live_sessions(device: &Device) -> [Vec<Value>; 2] {
     let mut live = device.session_lines();
     live.retain(|it| it.takes_replies);
     // A change of state alone is no event.
     live.sort_by(|a, b| (&a.host, &a.id).cmp(&(&b.host, &b.id)));
     let entry = |it: SessionLine| json!({ "id": it.id, "agent": it.agent, "cwd": it.cwd, "host": it.host, "name": it.name });
-    live.into_iter().map(entry).collect()
+    let (channels, others): (Vec<_>, _) =
+        live.into_iter().partition(|it| super::is_channel(device, it));
+    [channels, others].map(|lines| lines.into_iter().map(entry).collect())
 }
 
 fn print(device: &Device, event: &Event) -> anyhow::Result<()> {

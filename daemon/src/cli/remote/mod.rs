@@ -10,7 +10,9 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, bail};
-use sayso_mobile::{Connection, Device, DeviceError, Event, HostView, Listener, software};
+use sayso_mobile::{
+    Connection, Device, DeviceError, Event, HostView, Listener, SessionLine, software,
+};
 use sayso_proto::PairingLink;
 use serde_json::json;
 
@@ -58,7 +60,7 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Pair { link, name } => pair(folder, link, name)?,
         Command::Watch { json: true } => json::watch(folder)?,
         Command::Watch { json: false } => watch::watch(folder)?,
-        Command::List { json } => list(&software::open(folder)?.hosts(), json)?,
+        Command::List { json } => list(&software::open(folder)?, json)?,
         Command::Unpair { host } => unpair(folder, &host)?,
     }
     Ok(ExitCode::SUCCESS)
@@ -140,8 +142,10 @@ fn pair(folder: PathBuf, link: String, name: Option<String>) -> anyhow::Result<(
     ))
 }
 
-fn list(hosts: &[HostView], as_json: bool) -> anyhow::Result<()> {
+fn list(device: &Device, as_json: bool) -> anyhow::Result<()> {
+    let hosts = device.hosts();
     let revoked = |host: &HostView| host.connection == Connection::Revoked;
+    let own = |host: &HostView| device.device_fingerprint(host.id.clone()).unwrap_or_default();
     if as_json {
         let entry = |host: &HostView| {
             json!({
@@ -149,6 +153,7 @@ fn list(hosts: &[HostView], as_json: bool) -> anyhow::Result<()> {
                 "pin": host.id,
                 "fingerprint": host.fingerprint,
                 "device": host.device_id,
+                "device_fingerprint": own(host),
                 "revoked": revoked(host),
             })
         };
@@ -156,10 +161,20 @@ fn list(hosts: &[HostView], as_json: bool) -> anyhow::Result<()> {
     }
     let row = |host: &HostView| {
         let state = if revoked(host) { "revoked" } else { "paired" };
-        [host.name.clone(), host.fingerprint.clone(), host.device_id.clone(), state.into()]
+        [
+            host.name.clone(),
+            host.fingerprint.clone(),
+            host.device_id.clone(),
+            state.into(),
+            own(host),
+        ]
     };
     let empty = "No host is paired. Run `sayso pair` there, then `sayso remote pair LINK` here.";
-    output::table(["HOST", "FINGERPRINT", "DEVICE", "STATE"], hosts.iter().map(row), empty)
+    output::table(
+        ["HOST", "FINGERPRINT", "DEVICE", "STATE", "DEVICE'S FINGERPRINT"],
+        hosts.iter().map(row),
+        empty,
+    )
 }
 
 fn unpair(folder: PathBuf, named: &str) -> anyhow::Result<()> {
@@ -177,11 +192,15 @@ fn unpair(folder: PathBuf, named: &str) -> anyhow::Result<()> {
     ))
 }
 
-/// Replies to the session with this id, or with none, to the only one that takes replies.
+fn is_channel(device: &Device, line: &SessionLine) -> bool {
+    device.sessions().iter().any(|it| it.live && it.host == line.host && it.id == line.id)
+}
+
+/// Replies to the session with this id, or with none, to the only channel.
 fn say(device: &Device, session: Option<&str>, text: String) -> Result<(), DeviceError> {
     let find = || {
         let mut lines = device.session_lines();
-        lines.retain(|it| session.map_or(it.takes_replies, |id| id == it.id));
+        lines.retain(|it| session.map_or_else(|| is_channel(device, it), |id| id == it.id));
         lines
     };
     // A host lists its sessions after its queue, so a message at the very start may be early.

@@ -128,6 +128,7 @@ fn a_pause_can_be_of_one_session_or_one_project() {
     let [first, second] = ["one", "two"].map(|id| world.session("claude", id));
     let elsewhere = world.root.join("project-two");
     fs::create_dir(&elsewhere).unwrap();
+    let back_out = world.project.join("../project-two");
     first.prompt("Work");
     let is_paused = |session: super::Session<'_>, cwd| {
         world.wait_for_pending(0);
@@ -148,6 +149,13 @@ fn a_pause_can_be_of_one_session_or_one_project() {
 
     world.run(&["pause", "1h", "--project", "."]).ok();
     assert_eq!([&world.project, &elsewhere].map(|it| is_paused(second, it)), [true, false]);
+    assert!(!is_paused(second, &back_out));
+    assert!(
+        world.run(&["pause", "0s", "--project", ".."]).failed(1).contains("no pause of just that")
+    );
+    assert!(
+        world.run(&["pause", "0s", "--project", "."]).ok().contains("Another pause still holds")
+    );
     world.run(&["pause", "0s"]).ok();
     assert!(!is_paused(first, &world.project));
 }
@@ -202,4 +210,22 @@ fn a_gemini_session_that_changes_its_id_in_a_turn_stays_one_session() {
     let states = [first, second, other].map(|it| it.listed()["state"].take());
     assert_eq!(states, ["ended", "idle", "working"]);
     assert_eq!(second.listed()["task"], "Fix the login");
+}
+
+#[test]
+fn a_live_session_goes_before_an_ended_one_and_an_old_name_still_finds_its_lines() {
+    let world = World::with_config("policy.default = 'allow'");
+    let [old, live] = ["old", "abcdef"].map(|id| world.session("claude", id));
+    old.report("UserPromptSubmit", json!({ "session_title": "first" }));
+    old.shell("PreToolUse", "make").finish().ok();
+    world.run(&["activity"]).ok();
+    old.report("UserPromptSubmit", json!({ "session_title": "ab" }));
+    old.report("SessionEnd", json!({}));
+    live.prompt("Work");
+    assert!(world.run(&["pause", "1m", "--session", "ab"]).ok().contains("abcdef"));
+    assert!(world.run(&["pause", "1m", "--session", "old"]).failed(1).contains("has ended"));
+    for log in ["audit", "activity"] {
+        let finds = |name| world.run(&[log, "--session", name]).ok().contains("make");
+        assert_eq!(["first", "ab", "claude"].map(finds), [true, true, false], "{log}");
+    }
 }

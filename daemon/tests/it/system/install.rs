@@ -50,7 +50,9 @@ fn install_upgrade_and_uninstall_keep_every_pairing_and_audit_line() {
     assert_eq!((machine.root(LISTING).ok(), machine.root("id sayso").code), (before.clone(), 1));
 
     let said = machine.root(&format!("yes | {INSTALL}")).ok();
+    let own = phone.device.device_fingerprint(phone.device.hosts()[0].id.clone()).unwrap();
     for words in [
+        &format!("Device phone: fingerprint {own},"),
         "its keys are on this host",
         "  servers.vault.env.API_TOKEN\n",
         "cannot be locked",

@@ -25,7 +25,7 @@ fn claude_code_is_gated_with_bare_and_disable_all_hooks() {
     let steps = json!([{ "name": "Bash", "input": { "command": "rm notes" } }]);
     let claude = Claude::new(&machine.world, steps);
     let (program, env) = (machine.program("claude"), claude.env());
-    let env = Vec::from_iter(env.iter().map(|(name, value)| (name.as_ref(), value.as_ref())));
+    let env = Vec::from_iter(env.iter().map(|(name, value)| (*name, value.as_str())));
     for (flag, allow) in [("--bare", false), ("", false), ("--bare", true)] {
         let script = format!("{program:?} -p go {flag} --dangerously-skip-permissions");
         is_gated(&machine, &phone, &script, &env, allow);
@@ -65,4 +65,13 @@ fn copilot_is_gated_with_disable_all_hooks() {
     for allow in [false, true] {
         is_gated(&machine, &phone, &script, &env, allow);
     }
+    let sessions = machine.agent("sayso sessions --json").ok();
+    assert!(sessions.contains(r#""task":"go""#), "{sessions}");
+
+    machine.root("sayso daemon stop").ok();
+    machine.write("agent", "work/notes", "The only copy");
+    Running::spawn(machine.command("agent", &format!("cd work; {script}")).envs(env))
+        .feed("")
+        .finish();
+    assert!(machine.home().join("work/notes").exists());
 }

@@ -1,6 +1,7 @@
 //! The real Copilot CLI, OpenCode, Pi, Droid, Kimi Code and Qwen Code, against a scripted model.
 
 mod clis;
+mod events;
 mod setup;
 
 use std::{fs, process::Command};

@@ -81,6 +81,7 @@ fn a_file_that_is_broken_or_somebody_elses_is_left_alone() {
         (KIMI, "a = 1\nkey = 'secret", "on line 2"),
         (KIMI, "hooks = 1", "not a list"),
         (DROID, r#"{"Stop":{}}"#, "one list for each event"),
+        (DROID, r#"{"PreToolUse":[{"command":"true"}]}"#, "put that in a group"),
         (PI, "export default () => {};", "not the plugin that sayso wrote"),
     ] {
         save(&world.home.join(cli.hooks), text);
@@ -98,7 +99,24 @@ fn setup_does_not_hide_the_hooks_in_droids_other_file() {
     assert!(
         world.run(&["setup", "droid"]).failed(1).contains("a Stop hook in it would switch off")
     );
+    save(&world.home.join(".factory/hooks/hooks.json"), r#"{"Stop":[{"hooks":[]}]}"#);
+    assert!(world.run(&["setup", "droid"]).failed(1).contains("move that file there first"));
     assert!(!world.home.join(DROID.hooks).exists());
+}
+
+#[test]
+fn doctor_finds_a_switch_in_each_file_that_can_hold_one() {
+    for (agent, file, text) in [
+        ("qwen", ".env", "A=1\r\nexport QWEN_CODE_SAFE_MODE = 'true' # why\r\n"),
+        ("droid", ".factory/hooks/hooks.json", r#"{"hooksDisabled":true}"#),
+        ("droid", ".factory/settings.json", r#"{"hooks":{"hooksDisabled":true}}"#),
+    ] {
+        let world = World::new();
+        world.run(&["setup", agent]).ok();
+        save(&world.project.join(file), text);
+        let report = world.run(&["doctor"]).stdout;
+        assert!(report.contains(&format!("FAIL  {agent}")) && report.contains(file), "{report}");
+    }
 }
 
 #[test]

@@ -113,7 +113,8 @@ fn install_upgrade_and_uninstall_keep_every_pairing_and_audit_line() {
 #[test]
 #[ignore = "needs root and sudo"]
 fn it_carries_no_device_unasked_and_warns_of_each_way_to_root() {
-    let (machine, _phone) = with_phone("");
+    // The config is as Windows saves it.
+    let (machine, _phone) = with_phone("\u{feff}# Mine\r\n[policy]\r\nrelay = true\r");
     machine.root("groupadd -f docker; usermod -aG docker agent").ok();
     machine.write("root", "/etc/sudoers.d/agent", "agent ALL=(ALL) NOPASSWD: ALL\n");
     let warnings = machine.root(&format!("{INSTALL} --no-start")).failed(0);

@@ -50,7 +50,7 @@ fn svg(screen: &Screen) -> String {
     let (width, height) = (COLS * WIDTH + 2 * MARGIN, ROWS * HEIGHT + 2 * MARGIN);
     let mut svg = format!(
         "<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}' \
-         viewBox='0 0 {width} {height}' xml:space='preserve' font-size='15' \
+         viewBox='0 0 {width} {height}' font-size='15' \
          font-family='Menlo, Consolas, \"DejaVu Sans Mono\", monospace'>\n\
          <rect width='{width}' height='{height}' rx='10' fill='{PAPER}'/>\n"
     );
@@ -73,7 +73,11 @@ fn svg(screen: &Screen) -> String {
                 let place = format!("x='{x}' y='{}' textLength='{length}'", y + 15);
                 let weight = if bold { " font-weight='bold'" } else { "" };
                 let text = text.replace('&', "&amp;").replace('<', "&lt;");
-                writeln!(svg, "<text {place} fill='{ink}'{weight}>{text}</text>").unwrap();
+                writeln!(
+                    svg,
+                    "<text {place} xml:space='preserve' fill='{ink}'{weight}>{text}</text>"
+                )
+                .unwrap();
             }
             x += length;
         }

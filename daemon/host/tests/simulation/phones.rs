@@ -135,7 +135,11 @@ impl World<'_> {
         let Some(socket) = self.phones[at].dialling.take() else { return };
         let (to_phone, to_host) = Default::default();
         let wire = Wire { socket, connection, host_end: true, phone_end: true, to_phone, to_host };
-        self.phones[at].wire = Some(wire);
+        // A phone has one wire here, and one that has scanned twice dials while that is in use.
+        if let Some(old) = self.phones[at].wire.replace(wire).filter(|it| it.phone_end) {
+            let closed = SocketEvent::Failed(Failure::Closed);
+            self.phones[at].core.handle_socket(old.socket, closed, now);
+        }
         self.phones[at].core.handle_socket(socket, SocketEvent::Secured, now);
         let key = self.fixtures.keys[at][0].public_key();
         self.send(Event::DeviceConnected { connection, key, relayed: false });
@@ -246,10 +250,8 @@ impl World<'_> {
         for round in 0.. {
             self.settle();
             let is_busy = |phone: &Phone| {
-                phone
-                    .wire
-                    .as_ref()
-                    .is_some_and(|it| !it.to_phone.is_empty() || !it.to_host.is_empty())
+                let has_frames = |it: &Wire| !it.to_phone.is_empty() || !it.to_host.is_empty();
+                phone.dialling.is_some() || phone.wire.as_ref().is_some_and(has_frames)
             };
             if round >= 3 && !self.phones.iter().any(is_busy) {
                 return;
@@ -262,7 +264,7 @@ impl World<'_> {
                     self.deliver_to_phone(at);
                 }
                 self.deliver_to_host(at);
-                if round < 3 {
+                if round < 3 || self.phones[at].dialling.is_some() {
                     self.connect(at);
                 }
             }

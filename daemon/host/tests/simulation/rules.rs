@@ -63,7 +63,6 @@ struct Yes {
 struct Approval {
     yes: Yes,
     id: RequestId,
-    digest: Option<Digest>,
     /// `None` for a pairing.
     words: Option<Words>,
     key: Option<Digest>,
@@ -218,7 +217,6 @@ impl World<'_> {
         self.account.unwritten.push(Approval {
             yes: Yes { scope: line.scope, ..yes },
             id: line.id,
-            digest: self.digest_of(line.id),
             words,
             key: line.call_key,
             spent: Vec::new(),
@@ -263,6 +261,8 @@ impl World<'_> {
     }
 
     pub fn note_line(&mut self, line: &Entry) {
+        // Behind a slow disk, a form can be answered before its card is shown.
+        let digest = self.digest_of(line.id);
         let account = &mut self.account;
         if line.outcome != Outcome::Allowed || line.is_event() {
         } else if !line.channel.is_person() {
@@ -270,7 +270,7 @@ impl World<'_> {
         } else if let Some(at) = account.unwritten.iter().position(|it| it.id == line.id) {
             let approval = account.unwritten.remove(at);
             account.may_pair |= approval.words.is_none();
-            account.approvers.extend(approval.digest.map(|digest| (digest, line.device)));
+            account.approvers.extend(digest.map(|digest| (digest, line.device)));
             account.approvals.push(approval);
         }
     }

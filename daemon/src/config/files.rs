@@ -2,12 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tempfile::NamedTempFile;
 
 use super::create_private_dir;
 
@@ -42,18 +43,35 @@ pub fn write_atomic(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
         let path = resolve(&std::path::absolute(path)?);
         let folder = path.parent().context("it has no folder")?;
         create_private_dir(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        let file = NamedTempFile::new_in(folder)?;
         if let Ok(old) = fs::metadata(&path) {
             // Only root can give a file away, and only root needs to.
             let _ = std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
             file.as_file().set_permissions(old.permissions())?;
         }
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map_err(|it| it.error)?;
-        Ok(File::open(folder)?.sync_all()?)
+        persist(file, bytes, &path)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Replaces a file, or a link, in one step by one with this mode that is this account's own.
+pub fn put(path: impl AsRef<Path>, bytes: &[u8], mode: u32) -> anyhow::Result<()> {
+    let path = path.as_ref();
+    let write = || {
+        let folder = path.parent().context("it has no folder")?;
+        fs::create_dir_all(folder)?;
+        let file = NamedTempFile::new_in(folder)?;
+        file.as_file().set_permissions(PermissionsExt::from_mode(mode))?;
+        persist(file, bytes, path)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn persist(mut file: NamedTempFile, bytes: &[u8], path: &Path) -> anyhow::Result<()> {
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path).map_err(|it| it.error)?;
+    Ok(File::open(path.with_file_name(""))?.sync_all()?)
 }
 
 /// Where the absolute `path` leads: symlinks and `..` are followed as far as the path exists, and
@@ -78,6 +96,15 @@ pub fn resolve(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
     walk(&mut resolved, path, &mut 40);
     resolved
+}
+
+/// The inode, and when it was last written.
+pub type Version = (u64, SystemTime);
+
+/// Changes when a file is written or replaced. Unlike a [`Stamp`], it outlasts a new link or mode.
+pub fn version(path: &Path) -> Option<Version> {
+    let it = fs::metadata(path).ok()?;
+    Some((it.ino(), it.modified().ok()?))
 }
 
 /// Changes whenever a file does. `None` for a file that is not there.

@@ -4,7 +4,6 @@
 //! A file that has just changed may be half written. Until it has been still for a second, it can
 //! only make the policy stricter, and the rest of it is not acted on.
 
-use std::os::unix::fs::PermissionsExt;
 use std::{collections::VecDeque, path::Path, sync::Arc, time::Duration};
 
 use notify::{RecursiveMode, Watcher};
@@ -224,8 +223,7 @@ impl LiveConfig {
         let policy = secrets::only_table(&self.loaded.sources.config, "policy");
         let text =
             format!("# A copy of the policy in {}.\n{policy}", self.home.config_file().display());
-        files::write_atomic(&path, text.as_bytes())?;
-        Ok(std::fs::set_permissions(path, PermissionsExt::from_mode(0o644))?)
+        files::put(path, text.as_bytes(), 0o644)
     }
 
     fn watch(&mut self) {

@@ -32,7 +32,7 @@ use self::recorder::{Job, Recorder};
 use self::{desktop::Desktop, disk::Disk, live_config::LiveConfig, metrics::Metrics};
 use self::{network::Network, supervision::Supervision};
 pub use self::{start::run, stopped::Stopped};
-use crate::config::{Home, files, files::Stamp};
+use crate::config::{Home, files};
 use crate::control::clock;
 use crate::control::socket::{self, Socket};
 use crate::devices::link::LinkEvent;
@@ -65,7 +65,7 @@ struct Driver {
     /// Of the agent's socket, as it was bound.
     socket_inode: Option<u64>,
     /// The program's file, as it was at the start.
-    program: Option<(std::path::PathBuf, Option<Stamp>)>,
+    program: Option<(std::path::PathBuf, Option<files::Version>)>,
     config: LiveConfig,
     /// Requests that wait for the config to be still.
     deferred: Vec<(ClientId, admin::Request)>,
@@ -254,7 +254,8 @@ impl Driver {
                 if let admin::Reply::Status(status) = &mut reply {
                     let program = self.program.as_ref();
                     status.has_harnesses = !self.config.current().harness.is_empty();
-                    status.outdated = program.is_some_and(|(path, was)| files::stamp(path) != *was);
+                    status.outdated =
+                        program.is_some_and(|(path, was)| files::version(path) != *was);
                 }
                 self.clients.send_to_admin(client, reply, waiting);
             }

@@ -187,7 +187,7 @@ impl Driver {
             host: Host::new(start, clock::now()),
             events,
             socket_inode: socket::inode(home, Socket::Agent),
-            program: this_program().ok().map(|path| (path.clone(), files::stamp(&path))),
+            program: this_program().ok().map(|path| (path.clone(), files::version(&path))),
             config,
             deferred: Vec::new(),
             clients: Clients::new(inputs.clone()),

@@ -1,6 +1,6 @@
 //! The daemon as a process: starting, its files, its socket, stopping.
 
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::{collections::HashSet, fs};
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -132,6 +132,16 @@ fn a_daemon_from_an_older_program_is_noticed_and_replaced() {
 }
 
 #[test]
+fn a_new_link_or_mode_does_not_make_the_program_another_build() {
+    let mut world = World::new();
+    world.install(&world.program.clone());
+    let running = world.run(&["daemon", "start"]).ok();
+    fs::hard_link(&world.program, world.root.join("backup")).unwrap();
+    fs::set_permissions(&world.program, fs::Permissions::from_mode(0o700)).unwrap();
+    assert_eq!(world.run(&["daemon", "start"]).ok(), running);
+}
+
+#[test]
 fn a_daemon_whose_socket_is_removed_leaves() {
     let world = World::new();
     world.client();
@@ -155,7 +165,7 @@ fn a_waiting_call_makes_a_desktop_notification_whose_text_stays_text() {
     let world = World::new();
     let notifier = world.root.join("notify-send");
     fs::write(&notifier, "#!/bin/sh\nprintf '%s\\n' \"$@\" > \"$HOME/new\" && /bin/mv \"$HOME/new\" \"$HOME/shown\"\n").unwrap();
-    fs::set_permissions(&notifier, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    fs::set_permissions(&notifier, fs::Permissions::from_mode(0o755)).unwrap();
     let _asking = Running::spawn(
         world
             .sayso(&["ask", "--", "echo", "<b>\x1b"])

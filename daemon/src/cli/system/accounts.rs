@@ -1,7 +1,6 @@
 //! The accounts of system mode, acting as one of them, and root's own files.
 
 use std::fs::{self, Permissions};
-use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
@@ -72,22 +71,6 @@ fn leave_groups() -> nix::Result<()> {
     #[cfg(target_os = "linux")]
     unistd::setgroups(&[])?;
     Ok(())
-}
-
-/// Replaces a file, or a link, in one step by one that anybody can read and only root can change.
-pub fn put(path: impl AsRef<Path>, bytes: &[u8], mode: u32) -> anyhow::Result<()> {
-    let path = path.as_ref();
-    let write = || {
-        let folder = path.parent().context("it has no folder")?;
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(bytes)?;
-        file.as_file().set_permissions(Permissions::from_mode(mode))?;
-        file.as_file().sync_all()?;
-        file.persist(path).map_err(|it| it.error)?;
-        anyhow::Ok(fs::File::open(folder)?.sync_all()?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn make_folder(path: &str, (uid, gid): (u32, u32), mode: u32) -> anyhow::Result<()> {

@@ -9,14 +9,14 @@ use anyhow::{Context, bail, ensure};
 use rustix::fs::Mode;
 use sayso_proto::preview::visible;
 
-use super::accounts::{self, make_folder, output_of, put};
+use super::accounts::{self, make_folder, output_of};
 use super::carry::Side;
 use super::review::{self, Reviewed};
 use super::user::{self, Step};
 use super::{boundary, service, uninstall};
 use crate::agents::{self, locks};
 use crate::cli::{doctor::Level, output};
-use crate::config::files::Stored;
+use crate::config::files::{Stored, put};
 use crate::config::system::{self, Account, CONFIG_DIR, PROGRAM, SERVERS_DIR, STATE_DIR, System};
 use crate::config::{Config, Home};
 use crate::control::socket;

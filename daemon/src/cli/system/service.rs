@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 
-use super::accounts::{output_of, put, remove};
+use super::accounts::{output_of, remove};
+use crate::config::files::put;
 use crate::config::system::{CONFIG_DIR, PROGRAM, SERVERS_DIR, STATE_DIR};
 
 pub const UNITS: [&str; 2] =

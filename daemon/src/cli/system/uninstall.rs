@@ -7,7 +7,7 @@ use std::{fs, path::Path};
 use anyhow::Context;
 use sayso_proto::preview::visible;
 
-use super::accounts::{output_of, put, remove};
+use super::accounts::{output_of, remove};
 use super::carry::Side;
 use super::service;
 use super::user::{self, Step};
@@ -73,7 +73,7 @@ fn give_back(system: &System) -> anyhow::Result<()> {
 pub fn switch_off() -> anyhow::Result<()> {
     service::remove_units()?;
     for (path, rest) in locks::without_own()? {
-        if rest.is_empty() { remove(path)? } else { put(path, rest.as_bytes(), 0o644)? }
+        if rest.is_empty() { remove(path)? } else { files::put(path, rest.as_bytes(), 0o644)? }
     }
     [system::FILE, RUN_DIR].into_iter().try_for_each(remove)
 }

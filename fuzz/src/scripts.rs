@@ -69,13 +69,8 @@ fn evaluate(line: &str, text: &str) -> Evaluation {
 
 fn fact(query: Query, text: &str) -> Fact {
     match query {
-        Query::ProjectFiles(_) => Fact::ProjectFiles(Vec::new()),
-        Query::IsFresh(_) => Fact::IsFresh(false),
-        Query::Resolve(_) => Fact::Resolve(None),
-        Query::Search { .. } => Fact::Search(None),
-        Query::Checkout(_) => Fact::Checkout(None),
-        Query::Session(_) => Fact::Session(Default::default()),
         Query::Look(look) => Fact::Look(seen(look, text)),
+        other => other.unknown(),
     }
 }
 

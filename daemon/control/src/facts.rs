@@ -83,6 +83,19 @@ impl Facts {
 }
 
 impl Query {
+    /// The answer when nothing has been found out.
+    pub fn unknown(&self) -> Fact {
+        match self {
+            Self::ProjectFiles(_) => Fact::ProjectFiles(Vec::new()),
+            Self::IsFresh(_) => Fact::IsFresh(false),
+            Self::Resolve(_) => Fact::Resolve(None),
+            Self::Search { .. } => Fact::Search(None),
+            Self::Checkout(_) => Fact::Checkout(None),
+            Self::Look(_) => Fact::Look(None),
+            Self::Session(_) => Fact::Session(Default::default()),
+        }
+    }
+
     /// Roughly how many bytes it is.
     pub fn size(&self) -> usize {
         match self {

@@ -59,12 +59,8 @@ fn facts(project: Option<&str>) -> impl Fn(Vec<Query>) -> Facts {
         |text: &str| ProjectFile { folder: "/p".into(), text: Ok(text.into()), is_fresh: false };
     let find = move |query: &Query| match query {
         Query::ProjectFiles(_) => Fact::ProjectFiles(Vec::from_iter(project.map(file))),
-        Query::IsFresh(_) => Fact::IsFresh(false),
         Query::Resolve(path) => Fact::Resolve(resolve(path.as_ref()).to_str().map(Into::into)),
-        Query::Search { .. } => Fact::Search(None),
-        Query::Checkout(_) => Fact::Checkout(None),
-        Query::Look(_) => Fact::Look(None),
-        Query::Session(_) => Fact::Session(Default::default()),
+        other => other.unknown(),
     };
     move |queries| Facts(queries.into_iter().map(|it| (it.clone(), find(&it))).collect())
 }

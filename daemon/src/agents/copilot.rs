@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 
-use sayso_policy::{Profile, ToolUse};
+use sayso_policy::{Profile, ToolUse, strings};
 use sayso_proto::{Json, Kind};
 use serde::Deserialize;
 use serde_json::json;
@@ -42,10 +42,7 @@ pub static AGENT: Agent = Agent {
         variable: Some("COPILOT_HOME"),
         describe: |_, args| match args.field("paths") {
             Some(Json::Array(paths)) => {
-                let texts = paths.iter().filter_map(|it| {
-                    if let Json::String(path) = it { Some(path.clone()) } else { None }
-                });
-                ToolUse { reads: texts.collect(), ..ToolUse::default() }
+                ToolUse { reads: strings(paths).map(Into::into).collect(), ..ToolUse::default() }
             }
             _ => ToolUse::default(),
         },

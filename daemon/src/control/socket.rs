@@ -120,7 +120,14 @@ pub fn inode(home: &Home, socket: Socket) -> Option<u64> {
     Some(fs::metadata(socket.path(home)).ok()?.ino())
 }
 
-pub fn open_lock(home: &Home, name: &str) -> anyhow::Result<File> {
+/// Of many clients at once, one starts a process and the others find it running.
+pub fn wait_for_turn(home: &Home) -> anyhow::Result<File> {
+    let turn = open_lock(home, "start.lock")?;
+    turn.lock()?;
+    Ok(turn)
+}
+
+fn open_lock(home: &Home, name: &str) -> anyhow::Result<File> {
     home.create()?;
     let path = home.state(name);
     let file = File::options().create(true).append(true).mode(0o600).open(&path);

@@ -38,9 +38,7 @@ pub fn connect_or_start<T: Send + 'static>(
 }
 
 fn start<T>(home: &Home, env: Env, connect: fn(&Home) -> io::Result<T>) -> anyhow::Result<T> {
-    // Of many clients at once, one starts the daemon and the others find it running.
-    let turn = socket::open_lock(home, "start.lock")?;
-    turn.lock()?;
+    let _turn = socket::wait_for_turn(home)?;
     if let Ok(stream) = connect(home) {
         return Ok(stream);
     }

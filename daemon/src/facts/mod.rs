@@ -25,7 +25,7 @@ const MAX_UNASKED: usize = 256 << 10;
 pub fn find_all(queries: Vec<Query>) -> Facts {
     // A path that an agent has named could lead to sayso's keys.
     if system::is_protected() {
-        return Facts(queries.into_iter().map(|query| (query.clone(), unknown(&query))).collect());
+        return Facts(queries.into_iter().map(|query| (query.clone(), query.unknown())).collect());
     }
     let (mut facts, mut looks) = (Facts::default(), Vec::new());
     for query in queries {
@@ -54,18 +54,6 @@ pub fn within<T: Send + 'static>(
     receiver.recv_timeout(timeout).ok()
 }
 
-fn unknown(query: &Query) -> Fact {
-    match query {
-        Query::ProjectFiles(_) => Fact::ProjectFiles(Vec::new()),
-        Query::IsFresh(_) => Fact::IsFresh(false),
-        Query::Resolve(_) => Fact::Resolve(None),
-        Query::Search { .. } => Fact::Search(None),
-        Query::Checkout(_) => Fact::Checkout(None),
-        Query::Look(_) => Fact::Look(None),
-        Query::Session(_) => Fact::Session(Default::default()),
-    }
-}
-
 fn find(query: &Query) -> Fact {
     let text = |path: &Path| path.to_string_lossy().into_owned();
     match query {
@@ -81,7 +69,7 @@ fn find(query: &Query) -> Fact {
             Fact::Checkout(checkout(folder.as_ref()).map(|(top, git)| (text(&top), text(&git))))
         }
         // A look is unknown until it has been made in time, and only the daemon knows a session.
-        Query::Look(_) | Query::Session(_) => unknown(query),
+        Query::Look(_) | Query::Session(_) => query.unknown(),
     }
 }
 

@@ -127,20 +127,14 @@ impl Worker {
         let (mut save_at, mut pruned_at) = (Instant::now(), Instant::now());
         loop {
             let prune_at = pruned_at + self.log.period().max(Duration::from_mins(1));
-            let due = if self.is_unsaved || self.unwritten.is_some() {
-                save_at.min(prune_at)
-            } else {
-                prune_at
-            };
+            let due = if self.is_behind() { save_at.min(prune_at) } else { prune_at };
             let job = jobs.recv_timeout(due.saturating_duration_since(Instant::now()));
             bytes.fetch_sub(job.as_ref().map_or(0, Job::bytes), Relaxed);
             if let Some(sessions) = latest.lock().unwrap_or_else(PoisonError::into_inner).take() {
                 (self.lines.sessions, self.is_unsaved) = (sessions, self.may_save);
             }
             let is_urgent = matches!(job, Ok(Job::Flush(_) | Job::Close(_)));
-            if (self.is_unsaved || self.unwritten.is_some())
-                && (is_urgent || save_at <= Instant::now())
-            {
+            if self.is_behind() && (is_urgent || save_at <= Instant::now()) {
                 save_at =
                     Instant::now() + if self.catch_up() { SAVE_INTERVAL } else { RETRY_INTERVAL };
             }
@@ -165,6 +159,10 @@ impl Worker {
         }
     }
 
+    fn is_behind(&self) -> bool {
+        self.is_unsaved || self.unwritten.is_some()
+    }
+
     /// Whether all is written now.
     fn catch_up(&mut self) -> bool {
         if self.is_unsaved {
@@ -174,7 +172,7 @@ impl Worker {
         }
         let line = self.unwritten.take();
         self.append(line);
-        !self.is_unsaved && self.unwritten.is_none()
+        !self.is_behind()
     }
 
     fn append(&mut self, line: Option<Line>) {

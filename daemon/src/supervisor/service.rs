@@ -36,8 +36,7 @@ pub fn spawn(home: &Home) -> anyhow::Result<()> {
 
 /// In system mode the daemon cannot start one, so the user's commands do.
 pub fn start_as_user(home: &Home) -> anyhow::Result<()> {
-    let turn = socket::open_lock(home, "start.lock")?;
-    turn.lock()?;
+    let _turn = socket::wait_for_turn(home)?;
     if socket::connect(home, Socket::Supervisor).is_ok() { Ok(()) } else { spawn(home) }
 }
 

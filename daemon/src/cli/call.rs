@@ -39,7 +39,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Usage("--args must be a JSON object, such as '{\"path\": \"a\"}'".into()).into()
         );
     }
-    let (home, role, surroundings) = (Home::from_env()?, Role::OneCall, Surroundings::here());
+    let (home, role) = (Home::from_env()?, Role::OneCall);
+    let surroundings = Surroundings::here(role);
     let report = |message: &str| eprintln!("sayso: {}", visible(message));
     let called = if system::is_on() {
         let opening =

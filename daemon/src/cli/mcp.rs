@@ -54,7 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let named = args.home.named()?.or_else(agents::settings::home_of_hooks);
     let home = named.map_or_else(Home::from_env, Home::as_recorded)?;
     let role = if args.channel { Role::Channel } else { Role::Gateway };
-    let (client_timeout, surroundings) = (args.client_timeout, Surroundings::here());
+    let (client_timeout, surroundings) = (args.client_timeout, Surroundings::here(role));
     let servers = match (args.alias, args.command.split_first()) {
         (Some(alias), Some((command, rest))) => {
             let program =

@@ -27,27 +27,28 @@ pub struct Client {
     pub listeners: Mutex<Vec<(Raw, SubscriptionFilter)>>,
     /// The log level that the client last asked for.
     pub log_level: Mutex<Option<Raw>>,
+    /// As they stand inside a JSON string.
     secrets: Vec<String>,
 }
 
 impl Client {
     pub fn new(peer: Peer, secrets: Vec<String>) -> Self {
+        let quoted = secrets.iter().map(|secret| serde_json::json!(secret).to_string());
         Self {
             peer,
             era: watch::Sender::new(None),
             gone: CancellationToken::new(),
             listeners: Mutex::default(),
             log_level: Mutex::default(),
-            secrets,
+            secrets: quoted.map(|it| it[1..it.len() - 1].into()).collect(),
         }
     }
 
     /// A server's JSON without the secrets. To mask the client's own words would confirm its guesses.
     pub fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.secrets.iter().fold(text.into(), |text, secret| {
-            let quoted = serde_json::json!(secret).to_string();
-            text.replace(&quoted[1..quoted.len() - 1], "[masked]").into()
-        })
+        self.secrets
+            .iter()
+            .fold(text.into(), |text, secret| text.replace(secret, "[masked]").into())
     }
 
     pub fn settle_on(&self, era: Era) {

@@ -61,14 +61,14 @@ pub struct Surroundings {
     cwd: Option<String>,
     home: Option<String>,
     harness: Option<String>,
-    /// The client is a Claude Code that takes no channel.
+    /// For a channel: the client is a Claude Code that takes none.
     is_unregistered: bool,
 }
 
 impl Surroundings {
-    pub fn here() -> Self {
+    pub fn here(role: Role) -> Self {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let agent = process::agent_of(std::process::id() as i32);
+        let agent = (role == Role::Channel).then(|| process::agent_of(std::process::id() as i32));
         Self {
             claude_session: variable("CLAUDE_CODE_SESSION_ID"),
             claude_project: variable("CLAUDE_PROJECT_DIR"),
@@ -76,6 +76,7 @@ impl Surroundings {
             home: variable("HOME"),
             harness: variable("SAYSO_HARNESS"),
             is_unregistered: agent
+                .flatten()
                 .is_some_and(|it| claude::channel::is_left_out(&process::words(it.pid))),
         }
     }

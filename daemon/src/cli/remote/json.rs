@@ -225,8 +225,7 @@ fn live_sessions(device: &Device) -> [Vec<Value>; 2] {
     // A change of state alone is no event.
     live.sort_by(|a, b| (&a.host, &a.id).cmp(&(&b.host, &b.id)));
     let entry = |it: SessionLine| json!({ "id": it.id, "agent": it.agent, "cwd": it.cwd, "host": it.host, "name": it.name });
-    let (channels, others): (Vec<_>, _) =
-        live.into_iter().partition(|it| super::is_channel(device, it));
+    let (channels, others): (Vec<_>, _) = live.into_iter().partition(super::is_channel(device));
     [channels, others].map(|lines| lines.into_iter().map(entry).collect())
 }
 

@@ -192,15 +192,16 @@ fn unpair(folder: PathBuf, named: &str) -> anyhow::Result<()> {
     ))
 }
 
-fn is_channel(device: &Device, line: &SessionLine) -> bool {
-    device.sessions().iter().any(|it| it.live && it.host == line.host && it.id == line.id)
+fn is_channel(device: &Device) -> impl Fn(&SessionLine) -> bool {
+    let channels = device.sessions();
+    move |line| channels.iter().any(|it| it.live && it.host == line.host && it.id == line.id)
 }
 
 /// Replies to the session with this id, or with none, to the only channel.
 fn say(device: &Device, session: Option<&str>, text: String) -> Result<(), DeviceError> {
     let find = || {
-        let mut lines = device.session_lines();
-        lines.retain(|it| session.map_or_else(|| is_channel(device, it), |id| id == it.id));
+        let (mut lines, is_channel) = (device.session_lines(), is_channel(device));
+        lines.retain(|it| session.map_or_else(|| is_channel(it), |id| id == it.id));
         lines
     };
     // A host lists its sessions after its queue, so a message at the very start may be early.

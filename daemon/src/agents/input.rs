@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::{Agent, Moment, arguments};
+use crate::config::system;
 
 /// Far more than the daemon keeps, so that it knows a secret which its own cut would split.
 const MAX_WORDS: usize = 16 << 10;
@@ -79,7 +80,7 @@ impl<'a> Input<'a> {
     pub(super) fn must_block(&self, agent: &Agent) -> bool {
         let own = self.tool.as_deref().filter(|_| self.mcp.is_none());
         let read_only = own.is_some_and(|tool| agent.read_only.contains(&tool));
-        (self.is_gate(agent) && !read_only) || self.is_another_gate(agent)
+        (self.is_gate(agent) && (!read_only || system::is_on())) || self.is_another_gate(agent)
     }
 
     /// A gate's event that has come to the wrong hook, which must not wave it through.

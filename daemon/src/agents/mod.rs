@@ -82,7 +82,7 @@ pub struct Agent {
     kinds: &'static [(&'static str, Kind)],
     /// Gives its tools' arguments the usual names, if they have others.
     translate: Option<arguments::Translate>,
-    /// Its tools that keep working while sayso cannot.
+    /// Its tools that keep working while sayso cannot, outside system mode.
     read_only: &'static [&'static str],
     /// The folder that it was started in, as its hook can tell.
     project: fn() -> Option<PathBuf>,

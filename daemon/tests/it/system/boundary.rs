@@ -150,6 +150,8 @@ fn a_hook_is_not_diverted_starts_no_daemon_and_takes_no_other_accounts_socket() 
     assert!(
         machine.gate("agent", diverted, "ls").finish().failed(2).contains("only root can start it")
     );
+    let read = r#"{"hook_event_name":"PreToolUse","tool_name":"Read","tool_input":{}}"#;
+    machine.spawn("agent", "sayso hook claude").feed(read).finish().failed(2);
     assert_eq!(machine.agent("ls lax").ok(), "config.toml\n");
     assert!(machine.agent("sayso doctor").stdout.contains("only root can start it"));
 

@@ -44,7 +44,11 @@ pub static AGENT: Agent = Agent {
     default_timeout: 30,
     // With a longer one, its config does not load.
     longest_timeout: 600,
-    installer: Some(&HookGroups { format: Format::Toml, ..HookGroups::USUAL }),
+    installer: Some(&HookGroups {
+        format: Format::Toml,
+        reads_past_mark: true,
+        ..HookGroups::USUAL
+    }),
     settings_file: || folder("KIMI_CODE_HOME", "~/.kimi-code").join("config.toml"),
     unseen: "a mistake in any other hook of that file skips them",
     notes: &[

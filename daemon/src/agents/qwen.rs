@@ -52,7 +52,11 @@ pub static AGENT: Agent = Agent {
     // It runs the call after this long, whatever the hook's own timeout.
     longest_timeout: 60,
     instruct: Some(super::block_stop),
-    installer: Some(&HookGroups { reads_comments: true, ..HookGroups::USUAL }),
+    installer: Some(&HookGroups {
+        reads_comments: true,
+        reads_past_mark: true,
+        ..HookGroups::USUAL
+    }),
     settings_file,
     switched_off,
     unseen: "`--bare` and `--safe-mode` skip them",

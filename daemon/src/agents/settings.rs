@@ -51,6 +51,10 @@ pub(super) trait Installer: Sync {
     fn owns_file(&self) -> bool {
         false
     }
+    /// The agent reads past a byte-order mark, so one is kept.
+    fn keeps_mark(&self) -> bool {
+        false
+    }
 }
 
 pub struct Settings {
@@ -102,7 +106,8 @@ impl Settings {
 
     pub fn write(&self, text: &str) -> anyhow::Result<()> {
         if !self.is_removed_by(text) {
-            return files::write_atomic(&self.path, text.as_bytes());
+            let mark = if self.marked && self.installer.keeps_mark() { "\u{feff}" } else { "" };
+            return files::write_atomic(&self.path, [mark, text].concat().as_bytes());
         }
         std::fs::remove_file(&self.path)
             .with_context(|| format!("cannot remove {}", self.path.display()))

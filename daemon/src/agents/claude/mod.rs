@@ -58,7 +58,11 @@ pub static AGENT: Agent = Agent {
     // It tells its model that a stop hook's words are not the user's.
     instruct: None,
     default_timeout: 600,
-    installer: Some(&HookGroups { blocks_on_failure: true, ..HookGroups::USUAL }),
+    installer: Some(&HookGroups {
+        blocks_on_failure: true,
+        reads_past_mark: true,
+        ..HookGroups::USUAL
+    }),
     has_channel: true,
     servers: Some(SERVERS),
     settings_file,

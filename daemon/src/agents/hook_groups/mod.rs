@@ -21,6 +21,7 @@ pub(super) struct HookGroups {
     /// The agent knows `"onFailure": "block"`.
     pub blocks_on_failure: bool,
     pub reads_comments: bool,
+    pub reads_past_mark: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +49,8 @@ impl Installer for HookGroups {
         let found = Vec::from_iter(&found);
         let named = wanted(Some(target.home.clone()))?;
         let may_lack_home = target.home.config_dir != target.home.state_dir;
-        Ok(match (entries::compare(file.agent, &found, &named), file.marked) {
+        let is_unread = file.marked && !self.reads_past_mark;
+        Ok(match (entries::compare(file.agent, &found, &named), is_unread) {
             (_, true) => State::Stale,
             (State::Stale, _) if may_lack_home => {
                 match entries::compare(file.agent, &found, &wanted(None)?) {
@@ -84,6 +86,10 @@ impl Installer for HookGroups {
     fn home(&self, file: &Settings, program: &Path) -> Option<Home> {
         entries::installed(self.take_own(file, program).ok()?.1.last()?, file.agent, program)?.home
     }
+
+    fn keeps_mark(&self) -> bool {
+        self.reads_past_mark
+    }
 }
 
 impl HookGroups {
@@ -92,6 +98,7 @@ impl HookGroups {
         timeout_unit: 1,
         blocks_on_failure: false,
         reads_comments: false,
+        reads_past_mark: false,
     };
 
     /// The text without sayso's hooks, and those hooks.

@@ -5,6 +5,7 @@ use std::fs;
 use sayso_proto::{Outcome, Scope, Verdict};
 use serde_json::{Value, json};
 
+use super::codex_and_gemini::save;
 use super::tools::{RULES, git};
 use crate::support::{Claude, Phone, Pty, World, program, wait_until};
 
@@ -55,6 +56,19 @@ fn its_prompts_are_answered_on_the_device_and_on_the_host() {
     assert!(claude.tool_results()[1].contains("not that file"));
     assert_eq!(world.decisions(), ["allowed/device", "denied/device", "allowed/local"]);
     world.run(&["audit", "verify"]).ok();
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn a_byte_order_mark_does_not_switch_the_hooks_off() {
+    let world = World::with_config("policy.default = 'deny'");
+    let file = world.home.join(".claude/settings.json");
+    save(&file, "\u{feff}{}");
+    world.run(&["setup", "claude"]).ok();
+    let claude = Claude::new(&world, json!([bash("touch ran")]));
+    claude.headless(&MANUAL).finish().ok();
+    assert!(claude.tool_results()[0].contains("sayso blocked this call"));
+    assert!(fs::read_to_string(file).unwrap().starts_with('\u{feff}'));
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn setup_merges_through_a_link_changes_nothing_twice_and_undoes() {
     assert_eq!(sayso::config::files::stamp(&real), stamp);
 
     world.run(&["setup", "claude", "--undo"]).ok();
-    assert_eq!(fs::read_to_string(&real).unwrap(), MINE.replace('\n', "\r\n"));
+    assert_eq!(fs::read(&real).unwrap(), before);
     assert_eq!(world.daemon_pid(), None);
 }
 
@@ -97,8 +97,6 @@ fn doctor_notices_hooks_that_are_missing_stale_or_switched_off() {
     doctor(0, "installed, and last called");
 
     fs::write(&path, format!("\u{feff}{}", fs::read_to_string(&path).unwrap())).unwrap();
-    doctor(1, "stale");
-    world.run(&["setup", "claude"]).ok();
     doctor(0, "installed");
 
     let moved =

@@ -172,6 +172,18 @@ fn a_dead_daemon_or_a_missing_program_blocks_all_but_reading(cli: &Cli) {
     assert!(!world.project.join("ran").exists());
 }
 
+test_with!(a_byte_order_mark_does_not_switch_the_hooks_off: droid DROID, kimi KIMI, qwen QWEN);
+fn a_byte_order_mark_does_not_switch_the_hooks_off(cli: &Cli) {
+    let world = World::with_config("policy.default = 'deny'");
+    let (model, mut command) = prepare(cli, headless(&world), &[call(cli.shell, &["touch ran"])]);
+    let file = world.home.join(cli.hooks);
+    save(&file, &format!("\u{feff}{}", fs::read_to_string(&file).unwrap()));
+    assert_eq!(world.run(&["doctor"]).stdout.contains("stale"), cli.name == "droid");
+    world.run(&["setup", cli.name]).ok();
+    spawn(&mut command).finish().ok();
+    model.wait_for_line("sayso blocked this call");
+}
+
 test_with!(a_reply_is_its_next_prompt: copilot COPILOT, opencode OPENCODE, pi PI, droid DROID, qwen QWEN);
 fn a_reply_is_its_next_prompt(cli: &Cli) {
     let world = World::new();

@@ -56,7 +56,9 @@ fn a_file_is_given_back_exactly_however_it_was_saved() {
                 world.run(&["setup", cli.name]).ok();
                 assert!(world.run(&["setup", cli.name]).ok().contains("already has"), "{text}");
                 world.run(&["setup", cli.name, "--undo"]).ok();
-                assert_eq!(fs::read_to_string(&file).unwrap(), text);
+                // Droid would find no hook after it.
+                let kept = if cli.name == "droid" { "" } else { mark };
+                assert_eq!(fs::read_to_string(&file).unwrap(), format!("{kept}{text}"));
             }
         }
     }

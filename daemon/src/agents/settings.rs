@@ -63,21 +63,21 @@ pub struct Settings {
     pub path: PathBuf,
     /// Empty if there is no file.
     pub(super) text: String,
-    /// The file starts with a byte-order mark, past which not every agent reads.
-    pub(super) marked: bool,
+    /// The file's byte-order mark, if any, past which not every agent reads.
+    pub(super) mark: &'static str,
 }
 
 impl Settings {
     pub fn read(agent: &'static Agent) -> anyhow::Result<Self> {
         let path = std::path::absolute((agent.settings_file)())?;
         let text = files::read_text(&path)?.filter(|text| !text.trim().is_empty());
-        let marked = std::fs::read(&path).is_ok_and(|it| it.starts_with("\u{feff}".as_bytes()));
-        Ok(Self { text: text.unwrap_or_default(), marked, ..Self::blank(agent, path)? })
+        let mark = files::mark(&path).unwrap_or_default();
+        Ok(Self { text: text.unwrap_or_default(), mark, ..Self::blank(agent, path)? })
     }
 
     pub(super) fn blank(agent: &'static Agent, path: PathBuf) -> anyhow::Result<Self> {
         let installer = agent.installer.with_context(|| format!("{} has no setup", agent.title))?;
-        Ok(Self { agent, installer, path, text: String::new(), marked: false })
+        Ok(Self { agent, installer, path, text: String::new(), mark: "" })
     }
 
     /// A [lock](super::locks) counts as installed.
@@ -106,7 +106,7 @@ impl Settings {
 
     pub fn write(&self, text: &str) -> anyhow::Result<()> {
         if !self.is_removed_by(text) {
-            let mark = if self.marked && self.installer.keeps_mark() { "\u{feff}" } else { "" };
+            let mark = if self.installer.keeps_mark() { self.mark } else { "" };
             return files::write_atomic(&self.path, [mark, text].concat().as_bytes());
         }
         std::fs::remove_file(&self.path)

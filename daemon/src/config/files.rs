@@ -12,6 +12,8 @@ use tempfile::NamedTempFile;
 
 use super::create_private_dir;
 
+const MARK: &str = "\u{feff}";
+
 /// The file's text without a byte-order mark, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> anyhow::Result<Option<String>> {
     // A pipe or a device would never end.
@@ -19,7 +21,7 @@ pub fn read_text(path: &Path) -> anyhow::Result<Option<String>> {
         bail!("{} is not a regular file", path.display());
     }
     match fs::read_to_string(path) {
-        Ok(text) => Ok(Some(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))),
+        Ok(text) => Ok(Some(text.strip_prefix(MARK).map(str::to_owned).unwrap_or(text))),
         Err(error) if error.kind() == ErrorKind::NotFound && path.is_symlink() => {
             bail!("{} is a link to {}, which is missing", path.display(), resolve(path).display())
         }
@@ -29,6 +31,11 @@ pub fn read_text(path: &Path) -> anyhow::Result<Option<String>> {
         }
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
     }
+}
+
+/// The byte-order mark that [`read_text`] leaves out, or nothing.
+pub fn mark(path: &Path) -> std::io::Result<&'static str> {
+    Ok(if fs::read(path)?.starts_with(MARK.as_bytes()) { MARK } else { "" })
 }
 
 /// `new`, with CRLF line ends if `old` has any.
@@ -54,7 +61,7 @@ pub fn write_atomic(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Replaces a file, or a link, in one step by one with this mode that is this account's own.
+/// Replaces a file, or a link, in one step. The new file has this mode and is this account's own.
 pub fn put(path: impl AsRef<Path>, bytes: &[u8], mode: u32) -> anyhow::Result<()> {
     let path = path.as_ref();
     let write = || {

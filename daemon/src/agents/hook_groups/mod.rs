@@ -49,7 +49,7 @@ impl Installer for HookGroups {
         let found = Vec::from_iter(&found);
         let named = wanted(Some(target.home.clone()))?;
         let may_lack_home = target.home.config_dir != target.home.state_dir;
-        let is_unread = file.marked && !self.reads_past_mark;
+        let is_unread = !file.mark.is_empty() && !self.reads_past_mark;
         Ok(match (entries::compare(file.agent, &found, &named), is_unread) {
             (_, true) => State::Stale,
             (State::Stale, _) if may_lack_home => {

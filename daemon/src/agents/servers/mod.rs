@@ -160,9 +160,7 @@ fn edit(
     if new != old && !dry_run {
         let locked = file.metadata().is_ok_and(|it| it.permissions().readonly());
         ensure!(!locked, "{left_alone}, as it is read-only: make it writable");
-        let marked = std::fs::read(&file)?.starts_with("\u{feff}".as_bytes());
-        let mark = if marked { "\u{feff}" } else { "" };
-        files::write_atomic(&file, format!("{mark}{new}").as_bytes())?;
+        files::write_atomic(&file, [files::mark(&file)?, &new].concat().as_bytes())?;
     }
     Ok(Listed { file, servers })
 }

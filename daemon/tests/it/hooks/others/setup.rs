@@ -65,6 +65,19 @@ fn a_file_is_given_back_exactly_however_it_was_saved() {
 }
 
 #[test]
+fn doctor_fails_for_a_byte_order_mark_that_hides_the_hooks() {
+    let world = World::new();
+    let file = world.home.join(DROID.hooks);
+    world.run(&["setup", "droid"]).ok();
+    save(&file, &format!("\u{feff}{}", fs::read_to_string(&file).unwrap()));
+    let found = world.run(&["doctor"]);
+    let is_it = |line: &str| line.starts_with("FAIL  droid") && line.contains("stale");
+    assert!(found.code == 1 && found.stdout.lines().any(is_it), "{found:#?}");
+    world.run(&["setup", "droid"]).ok();
+    world.run(&["doctor"]).ok();
+}
+
+#[test]
 fn undo_keeps_what_was_added_around_the_hooks() {
     let (world, own) = (World::new(), r#"{"hooks":[{"command":"sayso hook droid"}]}"#);
     let file = world.home.join(DROID.hooks);
